@@ -1,0 +1,1 @@
+"""Frozen values, errors, and the one statement of units and axes."""

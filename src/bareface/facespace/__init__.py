@@ -1,0 +1,1 @@
+"""Linear models of bare faces, and fitting them to partial data."""

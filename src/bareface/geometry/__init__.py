@@ -1,0 +1,1 @@
+"""Rigid motion, projection and z-buffering."""

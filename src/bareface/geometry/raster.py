@@ -1,0 +1,92 @@
+"""Z-buffering of triangles and points, without a Python loop over either."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bareface.core.camera import Camera, Intrinsics
+from bareface.core.frames import Floats, Ints
+
+_NEAR_MM = 20.0  # triangles that come nearer to a pinhole than this are not drawn
+_FRAGMENTS_AT_ONCE = 4_000_000
+
+
+class Fragments(NamedTuple):
+    """The pixels that triangles cover, one entry for each pair of pixel and triangle."""
+
+    pixel: Ints  # index into the flattened image
+    height: Floats
+
+
+def rasterize(col: Floats, row: Floats, height: Floats, triangles: Ints, shape: tuple[int, int]) -> Floats:
+    """The greatest linearly interpolated `height` at each pixel centre, -inf where no triangle lies."""
+    image = np.full(shape[0] * shape[1], -np.inf, dtype=np.float32)
+    corners = triangles.T
+    x, y, z = (np.asarray(values, dtype=np.float32)[corners] for values in (col, row, height))
+    first = np.clip(np.ceil(y.min(axis=0)), 0, shape[0])
+    lines = np.clip(np.ceil(y.max(axis=0)), 0, shape[0]) - first
+    columns = np.clip(np.ceil(x.max(axis=0)), 0, shape[1]) - np.clip(np.ceil(x.min(axis=0)), 0, shape[1])
+    area = (x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])
+    drawn = np.flatnonzero((lines > 0) & (columns > 0) & (np.abs(area) > 1e-9))
+    load = np.cumsum((lines * columns)[drawn], dtype=np.float64)
+    marks = np.arange(_FRAGMENTS_AT_ONCE, load[-1] if len(load) else 0, _FRAGMENTS_AT_ONCE)
+    for part in np.split(drawn, np.searchsorted(load, marks)):
+        chosen = (values.take(part, axis=-1) for values in (x, y, z, area, first, lines))
+        np.maximum.at(image, *_fragments(*chosen, shape[1]))  # type: ignore[call-arg]
+    return image.reshape(shape)
+
+
+def _fragments(
+    x: Floats, y: Floats, z: Floats, area: Floats, first: Floats, lines: Floats, width: int
+) -> Fragments:
+    """Split triangles into spans along rows, and spans into pixels."""
+    dx, dy, dz = x[1:] - x[0], y[1:] - y[0], z[1:] - z[0]
+    along_x, along_y = (dz[0] * dy[1] - dz[1] * dy[0]) / area, (dz[1] * dx[0] - dz[0] * dx[1]) / area
+    owner, step = _expand(lines.astype(np.intp))
+    row = first[owner] + step.astype(np.float32)
+    xs, ys = x.take(owner, axis=1), y.take(owner, axis=1) - row
+    xs_next, ys_next = xs[[1, 2, 0]], ys[[1, 2, 0]]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # Symmetric in the two ends of an edge, so that neighbouring triangles leave no crack.
+        crossing = (xs * ys_next - xs_next * ys) / (ys_next - ys)
+    crossing[(ys > 0) == (ys_next > 0)] = np.nan
+    left = np.clip(np.ceil(np.fmin.reduce(crossing)), 0, width)
+    count = np.fmax(np.clip(np.ceil(np.fmax.reduce(crossing)), 0, width) - left, 0).astype(np.intp)
+    slope = along_x[owner]
+    start = z[0][owner] + slope * (left - xs[0]) - along_y[owner] * ys[0]
+    span, step = _expand(count)
+    pixel = (row.astype(np.intp) * width + np.fmax(left, 0).astype(np.intp))[span] + step
+    return Fragments(pixel, start[span] + slope[span] * step.astype(np.float32))
+
+
+def _expand(counts: Ints) -> tuple[Ints, Ints]:
+    """For counts (2, 3): owners (0, 0, 1, 1, 1) and steps (0, 1, 0, 1, 2)."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+
+
+def render_depth(vertices_mm: Floats, triangles: Ints, camera: Camera, shape: tuple[int, int]) -> Floats:
+    """The depth image of a mesh given in the camera's axes, 0 where it is absent."""
+    z = vertices_mm[:, 2]
+    if not isinstance(camera, Intrinsics):
+        height = rasterize(*camera.project(vertices_mm), -z, triangles, shape)
+        return np.where(np.isfinite(height), -height, np.float32(0))
+    if (z < _NEAR_MM).any():
+        triangles = triangles[(z >= _NEAR_MM)[triangles].all(axis=1)]
+        vertices_mm = np.where((z < _NEAR_MM)[:, None], np.float32(_NEAR_MM), vertices_mm)
+    return np.abs(1 / rasterize(*camera.project(vertices_mm), 1 / vertices_mm[:, 2], triangles, shape))
+
+
+def splat(col: Floats, row: Floats, depth_mm: Floats, shape: tuple[int, int], *, skin_mm: float) -> Floats:
+    """For each pixel, the mean depth of its points within `skin_mm` of the nearest; 0 where it has none."""
+    col, row = np.rint(col), np.rint(row)
+    inside = (col >= 0) & (col < shape[1]) & (row >= 0) & (row < shape[0])
+    if not inside.all():
+        col, row, depth_mm = col[inside], row[inside], depth_mm[inside]
+    pixel = row.astype(np.intp) * shape[1] + col.astype(np.intp)
+    nearest = np.full(shape[0] * shape[1], np.inf, dtype=depth_mm.dtype)
+    np.minimum.at(nearest, pixel, depth_mm)
+    front = depth_mm <= nearest[pixel] + skin_mm
+    count = np.bincount(pixel, front, len(nearest))
+    total = np.bincount(pixel, front * depth_mm, len(nearest))
+    return (total / np.maximum(count, 1)).astype(np.float32).reshape(shape)

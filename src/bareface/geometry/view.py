@@ -1,0 +1,95 @@
+"""Any scan as a depth image from a plain pinhole camera, which is all that the later stages handle."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bareface.core.camera import Intrinsics
+from bareface.core.frames import Floats, Pose
+from bareface.core.scan import Scan
+from bareface.geometry.raster import render_depth, splat
+
+MIRROR = Pose(np.diag([-1.0, 1.0, 1.0]), np.zeros(3))
+VIEW_DISTANCE_MM = 1000.0  # how far from a mesh or a cloud its virtual camera stands
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    depth_mm: Floats  # (rows, cols) float32, 0 where nothing was measured
+    camera: Intrinsics  # without distortion
+    view_from_input: Pose
+    picture: NDArray[np.uint8] | None = None  # (rows, cols), grey
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.depth_mm.shape[0], self.depth_mm.shape[1]
+
+    def points_mm(self) -> Floats:
+        """(rows, cols, 3) in the view frame, NaN where nothing was measured."""
+        return self.camera.unproject(np.where(self.depth_mm > 0, self.depth_mm, np.float32(np.nan)))
+
+
+def grey(picture: NDArray[np.uint8] | None, shape: tuple[int, ...]) -> NDArray[np.uint8] | None:
+    """A scan's picture as one channel."""
+    if picture is None or picture.shape == shape:
+        return picture
+    return np.asarray(cv2.cvtColor(picture.reshape(-1, 1, 3), cv2.COLOR_RGB2GRAY), np.uint8).reshape(shape)
+
+
+def camera_view(scan: Scan) -> View | None:
+    """The view of the pinhole camera that took `scan`; None if it has no such camera.
+
+    It keeps the scan's own pixels unless the lens distorts.
+    """
+    if scan.depth_mm is None or not isinstance(scan.camera, Intrinsics):
+        return None
+    depth, picture, camera = scan.depth_mm, grey(scan.picture, scan.shape), scan.camera
+    if camera.distortion:
+        matrix, lens = camera.matrix, np.array(camera.distortion)
+        maps = cv2.initUndistortRectifyMap(matrix, lens, np.eye(3), matrix, depth.shape[::-1], cv2.CV_32FC1)
+        depth = np.asarray(cv2.remap(depth, *maps, cv2.INTER_NEAREST), np.float32)
+        if picture is not None:
+            picture = np.asarray(cv2.remap(picture, *maps, cv2.INTER_LINEAR), np.uint8)
+        camera = replace(camera, distortion=())
+    if scan.mirrored:
+        return View(depth, replace(camera, fx=-camera.fx), MIRROR, picture)
+    return View(depth, camera, Pose.identity(), picture)
+
+
+def virtual_view(scan: Scan, view_from_input: Pose, camera: Intrinsics, shape: tuple[int, int]) -> View:
+    """What `camera` would see of any scan. The gaps between the points of a cloud are closed."""
+    points = view_from_input.apply(scan.points_mm().reshape(-1, 3)).astype(np.float32)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        col, row = camera.project(points)
+    seen = (points[:, 2] > 0) & (col > -0.5) & (col < shape[1] - 0.5) & (row > -0.5) & (row < shape[0] - 0.5)
+    col, row, z = col[seen], row[seen], points[seen, 2]
+    if scan.triangles is not None:
+        triangles = scan.triangles[np.isfinite(points[:, 2])[scan.triangles].all(axis=1)]
+        depth = render_depth(np.nan_to_num(points), triangles, camera, shape)
+    else:
+        depth = _close_gaps(splat(col, row, z, shape, skin_mm=5.0))
+    picture = grey(scan.picture, scan.shape)
+    if picture is not None:
+        on_top = np.abs(z - depth[np.rint(row).astype(int), np.rint(col).astype(int)]) < 5
+        values = picture.ravel()[seen][on_top].astype(np.float32) + 1
+        picture = (_close_gaps(splat(col[on_top], row[on_top], values, shape, skin_mm=256), 256) - 1).clip(0)
+        picture = picture.astype(np.uint8)
+    return View(depth, camera, view_from_input, picture)
+
+
+def _close_gaps(depth_mm: Floats, skin_mm: float = 12.0) -> Floats:
+    """Interpolate between sparse samples, dropping those of a farther surface that show through the gaps."""
+    far = np.float32(1e9)
+    spaced = np.where(depth_mm > 0, depth_mm, far)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
+    front = cv2.morphologyEx(spaced, cv2.MORPH_OPEN, disc)
+    known = ((depth_mm > 0) & (depth_mm < front + skin_mm)).astype(np.float32)
+    closed = depth_mm * known
+    for sigma in (0.8, 2.0):
+        weight = cv2.GaussianBlur(known, (0, 0), sigma)
+        filled = cv2.GaussianBlur(depth_mm * known, (0, 0), sigma) / np.maximum(weight, 1e-6)
+        fits = (closed == 0) & (weight > 0.02) & (np.abs(filled - front) < skin_mm)
+        closed[fits] = filled[fits]
+    return np.where((closed == 0) & (front < far), front, closed).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Comparing faces and deciding."""

@@ -1,0 +1,1 @@
+"""The trained parts, in one versioned file."""

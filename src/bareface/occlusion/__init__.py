@@ -1,0 +1,1 @@
+"""Marking what covers a face."""

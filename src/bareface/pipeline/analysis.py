@@ -1,0 +1,47 @@
+"""The entry points that turn a scan into faces."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bareface.core.errors import InputError
+from bareface.core.scan import Scan
+from bareface.pipeline.face import Face
+from bareface.pipeline.method import Method, load_method
+
+MAX_FACES = 16
+
+
+def analyze_all(
+    scan: Scan,
+    *,
+    method: str | Method = "default",
+    model: str | Path | None = None,
+    occluded: ArrayLike | None = None,
+    max_faces: int = MAX_FACES,
+) -> list[Face]:
+    """Every face in `scan`, nearest first. Raises NoFaceError if there is none.
+
+    `occluded` has one truth value for each pixel or vertex, and replaces the detected occlusion.
+    """
+    if not isinstance(scan, Scan):
+        raise InputError(f"Expected a Scan, not {type(scan).__name__}; use read_scan or Scan.from_depth.")
+    given = None if occluded is None else np.asarray(occluded, dtype=bool)
+    if given is not None and given.shape != scan.shape:
+        raise InputError(
+            f"The mask has shape {given.shape} but the scan {scan.shape}; give a mask of the same size."
+        )
+    chosen = load_method(method, model) if isinstance(method, str) else method
+    return chosen.analyze(scan, max_faces=max_faces, occluded=given)
+
+
+def analyze(
+    scan: Scan,
+    *,
+    method: str | Method = "default",
+    model: str | Path | None = None,
+    occluded: ArrayLike | None = None,
+) -> Face:
+    """Pose, landmarks, occlusion and restored surface of the nearest face. Raises NoFaceError."""
+    return analyze_all(scan, method=method, model=model, occluded=occluded, max_faces=1)[0]

@@ -1,0 +1,183 @@
+"""Everything that a method found out about one face, and its expression in the input's own terms."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bareface.core.frames import LANDMARKS, OCCLUDED_FROM, Bools, Floats, Ints, Pose, in_central_face
+from bareface.core.rangeface import Label, RangeFace, grid_triangles
+from bareface.core.regions import visibility_by_region
+from bareface.core.scan import Scan
+from bareface.geometry.raster import render_depth
+from bareface.geometry.resample import shrink_depth
+from bareface.geometry.view import View
+
+_ON_SURFACE_MM = 10.0  # a point this far behind what the view shows is on the far side of something
+_KEPT_RADIUS_MM = 135.0  # how much of the scan around the face is kept with an enrolment
+_KEPT_PIXELS = 256
+
+
+class Surface(NamedTuple):
+    """The restored face as a mesh, in the input's axes."""
+
+    vertices_mm: Floats  # (n, 3)
+    triangles: Ints  # (m, 3), counter-clockwise seen from outside
+    restored: Bools  # (n,) True where the surface is invented, not measured
+    sigma_mm: Floats | None  # (n,) standard deviation along the face's z
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    scan: Scan  # with its unit settled
+    method: str
+    view: View
+    view_from_face: Pose
+    range_face: RangeFace
+    landmarks_in_face_mm: Floats  # (7, 3), in the order of LANDMARKS
+    occluded_in_view: Bools  # the view's pixels at which something hides the face
+    template: Floats  # flat float32; what the method's matcher compares
+    quality: float  # 0 to 1; the lower, the likelier recognition is to fail
+    advice: tuple[str, ...] = ()  # what would make the next scan better
+    notes: tuple[str, ...] = ()  # what the method wants its user to know, such as that it restores nothing
+    noise_mm: float | None = None
+    objects_in_view: Bools | None = None  # pixels near the face that show a foreign object (not hair or body)
+
+    @cached_property
+    def pose(self) -> Pose:
+        """`input_from_face`"""
+        return self.view.view_from_input.inverse() @ self.view_from_face
+
+    @cached_property
+    def landmarks(self) -> dict[str, Floats]:
+        """Millimetres in the input's axes; hidden ones are estimated."""
+        return dict(
+            zip(LANDMARKS, self.pose.apply(self.landmarks_in_face_mm.astype(np.float64)), strict=True)
+        )
+
+    @property
+    def distance_mm(self) -> float:
+        """From the camera to the face. For a mesh or a cloud the camera is a virtual one."""
+        return float(np.linalg.norm(self.view_from_face.translation_mm))
+
+    @cached_property
+    def occluded_fraction(self) -> float:
+        """The hidden share of the central face."""
+        offset = self.range_face.grid.xy_mm - self.landmarks_in_face_mm[0, :2]
+        return float(
+            (self.range_face.labels[in_central_face(offset[..., 0], offset[..., 1])] == Label.OCCLUDED).mean()
+        )
+
+    @property
+    def is_occluded(self) -> bool:
+        return self.occluded_fraction >= OCCLUDED_FROM
+
+    @cached_property
+    def visibility(self) -> dict[str, float]:
+        """The measured share of each region of the face."""
+        return visibility_by_region(self.range_face, self.landmarks_in_face_mm[0])
+
+    @cached_property
+    def surface(self) -> Surface:
+        face = self.range_face
+        present = np.isfinite(face.z_mm)
+        triangles = (np.cumsum(present) - 1)[grid_triangles(present)]
+        return Surface(
+            self.pose.apply(face.grid.points_mm(face.z_mm)[present].astype(np.float64)),
+            triangles[:, ::-1] if self.scan.mirrored else triangles,
+            face.labels[present] != Label.VISIBLE,
+            None if face.sigma_mm is None else face.sigma_mm[present],
+        )
+
+    @cached_property
+    def surface_in_view_mm(self) -> Floats:
+        """The depth of the restored surface at each of the view's pixels, 0 elsewhere."""
+        vertices = self.view.view_from_input.apply(self.surface.vertices_mm)
+        return render_depth(vertices, self.surface.triangles, self.view.camera, self.view.shape)
+
+    @property
+    def _shares_pixels(self) -> bool:
+        return self.view.depth_mm is self.scan.depth_mm
+
+    @cached_property
+    def _surface_in_scan_mm(self) -> Floats:
+        if self._shares_pixels:
+            return self.surface_in_view_mm
+        assert self.scan.camera is not None
+        rows, cols = self.scan.shape
+        return render_depth(self.surface.vertices_mm, self.surface.triangles, self.scan.camera, (rows, cols))
+
+    @cached_property
+    def labels(self) -> NDArray[np.uint8]:
+        """A `Label` for each pixel or vertex of the scan."""
+        if self._shares_pixels:
+            return _label(self.surface_in_view_mm > 0, self.view.depth_mm > 0, self.occluded_in_view)
+        points = self.scan.points_mm()
+        measured = np.isfinite(points[..., 2])
+        if self.scan.camera is not None:
+            surface = self._surface_in_scan_mm
+            points = np.where(
+                (~measured & (surface > 0))[..., None], self.scan.camera.unproject(surface), points
+            )
+        in_view = self.view.view_from_input.apply(points)
+        surface, shown, occluded = self.at_points(
+            in_view, self.surface_in_view_mm, self.view.depth_mm, self.occluded_in_view
+        )
+        z = in_view[..., 2]
+        on_face = (surface > 0) & (z < np.maximum(surface, shown) + _ON_SURFACE_MM)
+        # Skin that a whole-head scan measured behind the occluder is not part of it.
+        skin = measured & (z > surface - 1.5) & (z > shown + 3)
+        return _label(on_face, measured, occluded & ~skin & (on_face | (z < shown + _ON_SURFACE_MM)))
+
+    def at_points(self, points_in_view_mm: Floats, *images: NDArray) -> list[NDArray]:
+        """The value of each view-sized image along the ray through each point; 0 outside the view."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            col, row = np.rint(self.view.camera.project(points_in_view_mm))
+        rows, cols = self.view.shape
+        inside = (points_in_view_mm[..., 2] > 0) & (col >= 0) & (col < cols) & (row >= 0) & (row < rows)
+        pixel = np.where(inside, row * cols + col, 0).astype(np.intp)
+        return [image.ravel()[pixel] * inside for image in images]
+
+    @property
+    def occluded(self) -> Bools:
+        """For each pixel or vertex of the scan, whether it shows something that hides the face."""
+        return self.occluded_in_view if self._shares_pixels else self.labels == Label.OCCLUDED
+
+    @cached_property
+    def depth_mm(self) -> Floats | None:
+        """The whole restored face on the grid of a depth image, 0 elsewhere; None for other scans.
+
+        Visible pixels hold exactly what was measured.
+        """
+        if self.scan.depth_mm is None:
+            return None
+        return np.where(self.labels == Label.VISIBLE, self.scan.depth_mm, self._surface_in_scan_mm)
+
+    def measured(self) -> Scan:
+        """The measured face alone, cropped and compact, from which any method can make a template again."""
+        view, centre = self.view, self.view_from_face.apply(np.array([0.0, 10.0, -25.0]))
+        col, row = view.camera.project(centre)
+        reach = _KEPT_RADIUS_MM * np.linalg.norm(centre) / centre[2] ** 2 * view.camera.fy
+        left, top = max(int(col - reach), 0), max(int(row - reach), 0)
+        window = np.s_[top : int(row + reach) + 1, left : int(col + reach) + 1]
+        depth = view.depth_mm[window] * (view.depth_mm[window] < centre[2] + 200)
+        picture = None if view.picture is None else view.picture[window] * (depth > 0)
+        step = max(int(max(depth.shape) // _KEPT_PIXELS), 1)
+        if step > 1:
+            whole = np.s_[: depth.shape[0] // step * step, : depth.shape[1] // step * step]
+            depth = shrink_depth(depth[whole], step)
+            if picture is not None:
+                picture = np.asarray(
+                    cv2.resize(picture[whole], depth.shape[::-1], interpolation=cv2.INTER_AREA), np.uint8
+                )
+        camera = view.camera.window(left, top, 1 / step)
+        return Scan.from_depth(depth, camera, picture=picture)
+
+
+def _label(on_face: Bools, measured: Bools, occluded: Bools) -> NDArray[np.uint8]:
+    labels = np.where(measured, np.uint8(Label.VISIBLE), np.uint8(Label.MISSING)) * on_face
+    labels[occluded] = Label.OCCLUDED
+    return labels

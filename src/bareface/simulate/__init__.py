@@ -1,0 +1,1 @@
+"""Rendered people, occluders, scenes and sensors, with ground truth."""
