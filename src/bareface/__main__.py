@@ -1,0 +1,6 @@
+"""`python -m bareface`"""
+
+from bareface.cli import main
+
+if __name__ == "__main__":
+    main()

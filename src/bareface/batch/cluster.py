@@ -1,0 +1,63 @@
+"""The map over a Dask cluster whose workers see the same files as this machine."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from contextlib import chdir
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from distributed import Client, Future, KilledWorker
+
+from bareface.core.errors import BarefaceError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_AHEAD = 8  # items in flight for each worker
+_RECOUNT_EVERY = 64  # results between looks at the size of the cluster, which may grow
+_WORKING_DIRECTORY = threading.Lock()
+
+
+def map_on_cluster(
+    function: Callable[[Item], Result], items: Iterable[Item], address: str, give_up: Callable[[Item], Result]
+) -> Generator[Result, None, None]:
+    """Dask itself repeats the work of a dead worker, until one item has killed several."""
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise BarefaceError(
+            f"No Dask scheduler answers at {address} ({error}); give the address `dask scheduler` prints."
+        ) from error
+    waiting = iter(items)
+    window: deque[tuple[Item, Future]] = deque()
+    task = partial(_run, Path.cwd(), function)
+    done = 0
+    with client:
+        while True:
+            if done % _RECOUNT_EVERY == 0:
+                size = _AHEAD * max(len(client.nthreads()), 1)
+            for item in islice(waiting, max(size - len(window), 0)):
+                # Bound in advance, because Dask would look inside an argument for tasks and collections.
+                window.append((item, client.submit(partial(task, item), pure=False)))
+            if not window:
+                return
+            item, future = window.popleft()
+            try:
+                result = future.result()
+            except KilledWorker:
+                result = give_up(item)
+            done += 1
+            yield result
+
+
+def _run(folder: Path, function: Callable[[Item], Result], item: Item) -> Result:
+    """Relative paths mean on a worker what they mean where the batch was started."""
+    if not folder.is_dir():
+        raise BarefaceError(
+            f"A Dask worker cannot see {folder}; start the batch in a folder that all workers share."
+        )
+    with _WORKING_DIRECTORY, chdir(folder):
+        return function(item)

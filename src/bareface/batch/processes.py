@@ -1,0 +1,70 @@
+"""The map over local processes."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+from bareface.batch import ONE_THREAD
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_AHEAD = 8  # items in flight for each worker, so that one slow item does not idle the others
+
+
+def map_in_processes(
+    function: Callable[[Item], Result], items: Iterable[Item], jobs: int, give_up: Callable[[Item], Result]
+) -> Generator[Result, None, None]:
+    """A dead worker takes the pool with it, so the first unfinished item is tried alone in a new one."""
+    waiting = iter(items)
+    window: deque[Item] = deque()
+    futures: deque[Future[Result]] = deque()  # of the first items in the window
+    pool = _pool(jobs)
+    alone = False
+    try:
+        while True:
+            window.extend(islice(waiting, _AHEAD * jobs - len(window)))
+            if not window:
+                return
+            try:
+                futures.extend(
+                    pool.submit(function, i) for i in islice(window, len(futures), 1 if alone else None)
+                )
+                result = futures.popleft().result()
+            except BrokenExecutor:
+                pool.shutdown()
+                pool = _pool(jobs)
+                futures.clear()
+                if not alone:
+                    alone = True
+                    continue
+                result = give_up(window[0])
+            alone = False
+            window.popleft()
+            yield result
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _pool(jobs: int) -> ProcessPoolExecutor:
+    # Forking a process that has threads, as ONNX Runtime and BLAS do, can deadlock.
+    return ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker)
+
+
+def _start_worker() -> None:
+    os.environ.update(ONE_THREAD)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+
+
+def _die_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

@@ -1,0 +1,132 @@
+"""The options that several commands share. Nothing here imports NumPy until a scan is read."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bareface.batch.workers import Workers
+from bareface.core.errors import InputError
+
+if TYPE_CHECKING:
+    from bareface.core.scan import Scan
+    from bareface.io.folders import Listing, ScanFile
+
+Command = Callable[..., Any]
+
+EXISTING_PATH = click.Path(exists=True, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _length(ctx: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise click.BadParameter("give a positive number.")
+    return value
+
+
+@dataclass(frozen=True)
+class ScanReader:
+    """The scan options of a command. Call it with a listed file, here or in a worker."""
+
+    intrinsics: Path | None = None
+    camera: str | None = None
+    mm_per_unit: float | None = None
+    mm_per_pixel: float | None = None
+    mirrored: bool = False
+    landmarks: Path | None = None
+    color: Path | None = None
+
+    def __call__(self, file: "ScanFile") -> "Scan":
+        from bareface.io.read import read_scan
+
+        return read_scan(
+            file.path,
+            intrinsics=self.intrinsics,
+            camera=self.camera,
+            mm_per_unit=self.mm_per_unit,
+            mm_per_pixel=self.mm_per_pixel,
+            mirrored=self.mirrored,
+            landmarks=_beside(self.landmarks, file),
+            color=_beside(self.color, file),
+        )
+
+
+def _beside(path: Path | None, file: "ScanFile") -> Path | None:
+    """A folder of companions mirrors the subfolders of the input."""
+    return path / Path(file.relative).parent if path is not None and path.is_dir() else path
+
+
+def list_scans(inputs: Sequence[Path]) -> "Listing":
+    """The scans among these files and folders; an error if there is none."""
+    from bareface.io.folders import find_scans
+
+    listing = find_scans(inputs)
+    if not listing.scans:
+        raise InputError(
+            f"{', '.join(map(str, inputs))}: no scan among {listing.passed_over} files; "
+            "give depth images, meshes or point clouds."
+        )
+    return listing
+
+
+def _bundle(name: str, kind: type, *options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """A decorator that adds `options` and passes their values as one dataclass, in the argument `name`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def bundled(*args: Any, **values: Any) -> Any:
+            bundle = kind(**{field.name: values.pop(field.name) for field in fields(kind)})
+            return command(*args, **values, **{name: bundle})
+
+        result: Command = bundled
+        for option in reversed(options):
+            result = option(result)
+        return result
+
+    return decorate
+
+
+# A missing input is one failed scan, not bad usage, so that the rest of the batch is done.
+inputs_argument = click.argument(
+    "inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False)
+)
+scan_options = _bundle(
+    "read",
+    ScanReader,
+    click.option(
+        "--intrinsics", type=EXISTING_FILE, help="The depth camera's intrinsics: JSON, YAML or text."
+    ),
+    click.option(
+        "--camera", metavar="PRESET", help="Nominal intrinsics, unit and mirroring of a known camera."
+    ),
+    click.option("--mm-per-unit", type=float, callback=_length, help="Millimetres in one unit of the file."),
+    click.option("--mm-per-pixel", type=float, callback=_length, help="Pixel size of an orthographic image."),
+    click.option("--mirrored", is_flag=True, help="The scans are mirror images."),
+    click.option("--landmarks", type=EXISTING_PATH, help="Your own landmarks: a file, or a folder of them."),
+    click.option("--color", type=EXISTING_PATH, help="An aligned colour or infrared picture, or a folder."),
+)
+worker_options = _bundle(
+    "workers",
+    Workers,
+    click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(min=0),
+        metavar="N",
+        default=1,
+        callback=lambda ctx, option, jobs: jobs or os.cpu_count() or 1,
+        help="Local worker processes; 0 for one a core.  [default: 1]",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+model_option = click.option("--model", type=EXISTING_FILE, help="A model file, in place of the bundled one.")
+
+
+def method_option(default: str | None = "default") -> Callable[[Command], Command]:
+    return click.option("--method", metavar="NAME", default=default, help="default, colombo, alyuz or zohra.")
