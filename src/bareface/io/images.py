@@ -1,0 +1,113 @@
+"""Depth in PNG, TIFF and PGM, and pictures in any common format."""
+
+import io
+import re
+import struct
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bareface.core.errors import InputError
+from bareface.io.limits import MAX_PICTURE_PIXELS, require_grid, require_held, require_within
+from bareface.io.measured import Measured
+from bareface.io.source import Source, parsing
+
+_PNG = b"\x89PNG\r\n\x1a\n"
+_PGM = re.compile(rb"P([25])" + rb"(?:\s|#[^\n]*\n)+(\d{1,10})" * 3 + rb"\s")
+_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+class Header(NamedTuple):
+    format: str
+    rows: int
+    cols: int
+    bits: int  # of a channel
+    colour: bool
+
+
+def read_header(file: io.BufferedIOBase) -> Header:
+    """An image's size and kind, without decoding it. PNG, the usual depth frame, needs no import."""
+    start = file.read(1024)
+    with parsing("an image"):
+        if start.startswith(_PNG):
+            cols, rows, bits, kind = struct.unpack_from(">IIBB", start, 16)
+            return Header("PNG", rows, cols, bits, bool(kind & 2))
+        if pgm := _PGM.match(start):
+            return Header("PGM", int(pgm[3]), int(pgm[2]), 16 if int(pgm[4]) > 255 else 8, False)
+        from PIL import Image, TiffImagePlugin
+
+        if start.startswith(_TIFF):  # Pillow opens no 64-bit TIFF, but it reads the tags of any
+            tags = TiffImagePlugin.ImageFileDirectory_v2(start[: 16 if b"+" in start[:4] else 8])
+            file.seek(tags.next or 0)
+            tags.load(file)  # type: ignore[arg-type]
+            return Header(
+                "TIFF", int(tags[257]), int(tags[256]), tags.get(258, (1,))[0], tags.get(277, 1) > 2
+            )
+        file.seek(0)
+        try:
+            image = Image.open(file, formats=("JPEG", "BMP", "PPM", "WEBP"))  # type: ignore[arg-type]
+        except Image.UnidentifiedImageError:
+            raise ValueError("no image format starts like this") from None
+        return Header(str(image.format), image.height, image.width, 8, image.mode not in ("1", "L"))
+
+
+def decode_image(data: bytes) -> NDArray[Any]:
+    """The stored values, unscaled: (rows, cols), or (rows, cols, 3) in RGB order. Alpha is dropped."""
+    header = read_header(io.BytesIO(data))
+    require_within(header.rows * header.cols, MAX_PICTURE_PIXELS, "pixels")
+    if header.format == "PNG" and data.rfind(b"IEND") < 0:
+        raise InputError("it is cut off: the PNG has no end. Copy or export it again.")
+    if data.startswith(b"P5"):
+        require_held(header.rows * header.cols * header.bits // 8, len(data))
+    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    try:
+        with parsing(f"a {header.format} image"):
+            image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+            if image is None:
+                raise ValueError("its pixels cannot be decoded")
+    finally:
+        cv2.utils.logging.setLogLevel(level)
+    if image.ndim == 2:
+        return image
+    return image[..., 2::-1] if image.shape[2] > 2 else image[..., 0]
+
+
+def read_depth_image(source: Source) -> Measured:
+    header = read_header(io.BytesIO(source.data))
+    require_grid(header.rows, header.cols)
+    if header.format == "JPEG":
+        raise preview_error(source)
+    depth = one_channel(decode_image(source.data))
+    if depth is None:
+        raise preview_error(source)
+    kind = f"{'float' if depth.dtype.kind == 'f' else f'{8 * depth.itemsize}-bit'} {header.format}"
+    if (
+        header.format == "PGM"
+        and depth.dtype == np.uint16
+        and _roughness(depth.byteswap()) < _roughness(depth) / 4
+    ):
+        depth, kind = depth.byteswap(), f"{kind}, little-endian"  # as libfreenect's recorder writes it
+    return Measured(kind, depth=depth)
+
+
+def one_channel(image: NDArray[Any]) -> NDArray[Any] | None:
+    """A grey image's values, also if it was saved with three equal channels; None if it is coloured."""
+    if image.ndim == 2:
+        return image
+    first = image[..., 0]
+    grey = all(np.array_equal(first, image[..., channel], equal_nan=True) for channel in (1, 2))
+    return first if grey else None
+
+
+def preview_error(source: Source) -> InputError:
+    raw = source.beside([source.stem], (".raw",))
+    remedy = (
+        f"Give {raw[0].name}, which lies beside it." if raw else "Export 16-bit PNG, float or .raw depth."
+    )
+    return InputError(f"it is a colourised or 8-bit preview, from which depth cannot be recovered. {remedy}")
+
+
+def _roughness(depth: NDArray[Any]) -> float:
+    return float(np.abs(np.diff(depth[::8].astype(np.float32))).sum())

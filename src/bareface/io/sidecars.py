@@ -1,0 +1,38 @@
+"""Files of intrinsics that lie beside a scan and need no flag."""
+
+from pathlib import Path
+
+from bareface.io.calibration import Calibration
+from bareface.io.intrinsics import read_calibration
+from bareface.io.measured import Measured
+from bareface.io.source import Source, existing, label, naming
+
+_DOCUMENTS = (".json", ".yaml", ".yml")
+_FOLDER_STEMS = (
+    "camera",
+    "intrinsics",
+    "intrinsic",
+    "camera_intrinsic",
+    "camera_intrinsics",
+    "camera_info",
+    "calibration",
+)
+
+
+def find_sidecars(source: Source, measured: Measured) -> list[list[tuple[str, Calibration]]]:
+    """What the scan's own sidecars say, then what its folder's do, each with the name of its file.
+
+    A folder's camera says nothing about the meshes in it.
+    """
+    own = source.beside([source.stem], _DOCUMENTS) + ([measured.sidecar] if measured.sidecar else [])
+    shared: list[Path] = []
+    if measured.depth is not None and source.path is not None:
+        shared = source.beside(_FOLDER_STEMS, (*_DOCUMENTS, ".txt"))
+        if not shared and source.path.absolute().parent.name.lower() == "depth":  # as Open3D records
+            shared = existing(source.path.absolute().parents[1], _FOLDER_STEMS, _DOCUMENTS)
+    return [[_read(path) for path in paths if path != source.path] for paths in (own, shared)]
+
+
+def _read(path: Path) -> tuple[str, Calibration]:
+    with naming(label(path, "sidecar")):
+        return label(path, "sidecar"), read_calibration(path)

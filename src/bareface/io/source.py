@@ -1,0 +1,103 @@
+"""A file's bytes, from disk or from an upload, and the errors that name it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import TypeAlias
+
+from bareface.core.errors import InputError
+from bareface.io.limits import MAX_BYTES, require_within
+
+PathLike: TypeAlias = str | os.PathLike[str]
+File: TypeAlias = PathLike | bytes  # a path, or the content itself
+
+
+@dataclass(frozen=True)
+class Source:
+    data: bytes
+    name: str
+    path: Path | None = None  # None for an upload, which has no neighbours
+
+    def beside(self, stems: Iterable[str], suffixes: tuple[str, ...]) -> list[Path]:
+        return [] if self.path is None else existing(self.path.parent, stems, suffixes)
+
+    @property
+    def stem(self) -> str:
+        return stem_of(self.name)
+
+    @property
+    def suffix(self) -> str:
+        return suffix_of(self.name)
+
+
+def open_source(file: File, name: str = "upload", limit: int = MAX_BYTES) -> Source:
+    """Read a whole file. `name` stands in when only the content is given."""
+    if isinstance(file, bytes):
+        require_within(len(file), limit, "bytes")
+        source = Source(file, name)
+    else:
+        path = Path(file)
+        try:
+            if not path.is_file():
+                cause = "it is not a regular file" if path.exists() else "there is no such file"
+                raise InputError(f"{cause}. Check the path.")
+            require_within(path.stat().st_size, limit, "bytes")
+            source = Source(path.read_bytes(), path.name, path)
+        except OSError as error:
+            raise InputError(f"it cannot be opened ({error.strerror}). Check its permissions.") from error
+    if not source.data:
+        raise InputError("it is empty. Copy or export it again.")
+    return source
+
+
+def suffix_of(name: PathLike) -> str:
+    """In lower case; that of `a.abs.gz` is `.abs.gz`."""
+    path = PurePath(PurePath(name).name.lower())
+    return "".join(path.suffixes[-2:]) if path.suffix == ".gz" else path.suffix
+
+
+def stem_of(name: PathLike) -> str:
+    """That of `a.abs.gz` is `a`."""
+    whole = PurePath(name).name
+    return whole[: len(whole) - len(suffix_of(whole))]
+
+
+def existing(folder: Path, stems: Iterable[str], suffixes: tuple[str, ...]) -> list[Path]:
+    """The files of these names, with the suffix in either case. The folder is not listed: it may be huge."""
+    found = []
+    for stem in stems:
+        for suffix in suffixes:
+            spellings = (os.path.join(folder, stem + ending) for ending in (suffix, suffix.upper()))  # noqa: PTH118
+            if path := next(filter(os.path.isfile, spellings), None):
+                found.append(Path(path))
+    return found
+
+
+def label(file: File, role: str) -> str:
+    """How messages call a file that accompanies a scan."""
+    return f"the {role} file" if isinstance(file, bytes) else f"{role} file {os.fspath(file)}"
+
+
+@contextmanager
+def naming(name: PathLike) -> Iterator[None]:
+    """Start the message of any refusal with the file that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{os.fspath(name)}: {error}") from error.__cause__
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Turn whatever a library raises on damaged bytes, which none of them documents, into a refusal."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        detail = " ".join(str(error).split())[:120] or type(error).__name__
+        raise InputError(
+            f"it is damaged, cut off or not {kind} ({detail}). Copy or export it again."
+        ) from error
