@@ -1,5 +1,6 @@
 """The entry points that turn a scan into faces."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,10 @@ def analyze_all(
             f"The mask has shape {given.shape} but the scan {scan.shape}; give a mask of the same size."
         )
     chosen = load_method(method, model) if isinstance(method, str) else method
-    return chosen.analyze(scan, max_faces=max_faces, occluded=given)
+    return [
+        replace(face, version=chosen.version)
+        for face in chosen.analyze(scan, max_faces=max_faces, occluded=given)
+    ]
 
 
 def analyze(

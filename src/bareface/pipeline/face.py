@@ -44,6 +44,7 @@ class Face:
     advice: tuple[str, ...] = ()  # what would make the next scan better
     notes: tuple[str, ...] = ()  # what the method wants its user to know, such as that it restores nothing
     noise_mm: float | None = None
+    version: str = ""  # of the method that made `template`
     objects_in_view: Bools | None = None  # pixels near the face that show a foreign object (not hair or body)
 
     @cached_property

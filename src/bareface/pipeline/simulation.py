@@ -1,0 +1,46 @@
+"""Assembling a simulator from the model file or from the public sources."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from bareface.model.file import Model, load_model
+from bareface.simulate.heads import HeadModel
+from bareface.simulate.learn import learn_heads
+from bareface.simulate.occluders import KINDS, mesh_kinds
+from bareface.simulate.simulator import Simulator
+from bareface.simulate.sources import read_sources
+
+HEADS_PREFIX = "heads."
+
+
+def load_simulator(
+    model: str | Path | None = None, *, sources: str | Path | None = None, meshes: Sequence[str | Path] = ()
+) -> Simulator:
+    """A simulator with the model's compact heads and the procedural occluders.
+
+    `sources` is a folder of the public material: it gives finer, more varied heads, and the meshes in its
+    `occluders` subfolder. `meshes` are files or folders of further occluders.
+    """
+    heads = _source_heads(Path(sources)) if sources else _bundled_heads(load_model(model))
+    simulator = Simulator(heads, KINDS)
+    if sources and Path(sources, "occluders").is_dir():
+        meshes = [Path(sources, "occluders"), *meshes]
+    if not meshes:
+        return simulator
+    from bareface.io.folders import find_scans
+    from bareface.io.read import read_scan
+
+    found = find_scans([Path(path) for path in meshes]).scans
+    return simulator.with_kinds(mesh_kinds([read_scan(file.path, mm_per_unit=1.0) for file in found]))
+
+
+@lru_cache(maxsize=2)
+def _bundled_heads(model: Model) -> dict[str, HeadModel]:
+    names = [name for name in model.names() if name.startswith(HEADS_PREFIX)]
+    return {name.removeprefix(HEADS_PREFIX): HeadModel.unpack(model.part(name)) for name in names}
+
+
+@lru_cache(maxsize=1)
+def _source_heads(folder: Path) -> dict[str, HeadModel]:
+    return learn_heads(read_sources(folder), compact=False)

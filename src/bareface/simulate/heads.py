@@ -1,0 +1,121 @@
+"""Statistical whole-head models, and the people drawn from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bareface.core.frames import Floats, Ints
+from bareface.geometry.rigid import kabsch
+
+
+@dataclass(frozen=True, eq=False)
+class HeadModel:
+    """One population of heads in the face frame."""
+
+    mean_mm: Floats  # (vertices, 3)
+    identity_mm: Floats  # (modes, vertices, 3), for weights drawn from N(0, 1)
+    expression_mm: Floats  # (modes, vertices, 3)
+    expressions: Floats  # (examples, modes): plausible weights of `expression_mm`, at full strength
+    triangles: Ints
+    landmarks: Ints  # vertex indices, in the order of LANDMARKS
+
+    def packed(self) -> dict[str, NDArray[Any]]:
+        """Arrays for the model file, with each mode in 8 bits."""
+        arrays = {
+            "mean_mm": self.mean_mm.astype(np.float32),
+            "expressions": self.expressions.astype(np.float16),
+            "triangles": self.triangles.astype(np.uint16),
+            "landmarks": self.landmarks,
+        }
+        for name, modes in (("identity", self.identity_mm), ("expression", self.expression_mm)):
+            step = np.maximum(np.abs(modes).max(axis=(1, 2), keepdims=True) / 127, 0.01).astype(np.float32)
+            arrays |= {name: np.rint(modes / step).astype(np.int8), f"{name}_step_mm": step}
+        return arrays
+
+    @classmethod
+    def unpack(cls, arrays: Mapping[str, NDArray[Any]]) -> "HeadModel":
+        return cls(
+            arrays["mean_mm"],
+            arrays["identity"] * arrays["identity_step_mm"],
+            arrays["expression"] * arrays["expression_step_mm"],
+            arrays["expressions"].astype(np.float32),
+            arrays["triangles"].astype(np.intp),
+            arrays["landmarks"],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Person:
+    seed: int
+    population: str
+    model: HeadModel
+    neutral_mm: Floats  # (vertices, 3) in the face frame
+
+    def vertices_mm(self, rng: np.random.Generator, strength: float) -> Floats:
+        """The head with a random expression of `strength` from 0 to 1."""
+        weights = self.model.expressions[rng.integers(len(self.model.expressions))] * np.float32(strength)
+        return (
+            self.neutral_mm + np.tensordot(weights, self.model.expression_mm, axes=1)
+            if strength
+            else self.neutral_mm
+        )
+
+
+def draw_person(seed: int, population: str, model: HeadModel, *, detail: bool = True) -> Person:
+    """A head of the population, warped at random so that it lies outside the population's span.
+
+    `detail` adds fine relief and sometimes a beard. The face space is learnt without it, so
+    simulated people always have shape that the matcher's model lacks.
+    """
+    rng = np.random.default_rng([seed, 1])
+    weights = rng.standard_normal(200, dtype=np.float32)[: len(model.identity_mm)]
+    head = model.mean_mm + np.tensordot(weights, model.identity_mm, axes=1)
+    head = head * (1 + rng.normal(0, 0.012) + rng.normal(0, 0.008, 3)).astype(np.float32)
+    head += _bumps(rng, model.mean_mm, count=24, width_mm=(18, 45), height_mm=rng.uniform(0.3, 1.1))
+    if detail:
+        head += _bumps(rng, model.mean_mm, count=48, width_mm=(4, 11), height_mm=rng.uniform(0.1, 0.4))
+        if rng.random() < 0.08:
+            head += _beard(rng, model.mean_mm, model.mean_mm[model.landmarks[5], 1])
+    anchors = alignment_weights(model.mean_mm)
+    used = anchors > 0.02
+    return Person(seed, population, model, kabsch(head[used], model.mean_mm[used], anchors[used]).apply(head))
+
+
+def alignment_weights(vertices_mm: Floats) -> Floats:
+    """How much each vertex counts in fixing a head's face frame: the nose and eyes most."""
+    offset = (vertices_mm - np.array([0, 5, -15], np.float32)) / np.array([30, 35, 30], np.float32)
+    return np.exp(-0.5 * (offset**2).sum(axis=1))
+
+
+def _bumps(
+    rng: np.random.Generator,
+    vertices_mm: Floats,
+    *,
+    count: int,
+    width_mm: tuple[float, float],
+    height_mm: float,
+) -> Floats:
+    """A sum of Gaussian displacements centred on the face, most of it symmetric."""
+    front = np.flatnonzero(vertices_mm[:, 2] > -70)
+    centres = vertices_mm[rng.choice(front, count)]
+    shifts = rng.normal(0, height_mm, (count, 3))
+    flip, widths = np.array([-1, 1, 1]), np.tile(rng.uniform(*width_mm, count), 2).astype(np.float32)
+    centres = np.concatenate([centres, centres * flip]).astype(np.float32)
+    shifts = np.concatenate([shifts, shifts * flip * rng.uniform(0.3, 1, (count, 1))]).astype(np.float32)
+    squared = (vertices_mm**2).sum(axis=1)[:, None] - 2 * vertices_mm @ centres.T + (centres**2).sum(axis=1)
+    return np.exp(np.maximum(squared / (-2 * widths**2), -30)) @ shifts
+
+
+def _beard(rng: np.random.Generator, vertices_mm: Floats, mouth_y_mm: float) -> Floats:
+    x, y, z = vertices_mm.T
+    grown = np.clip((mouth_y_mm + 14 + 0.25 * np.abs(x) - y) / 14, 0, 1) * np.clip((z + 95) / 30, 0, 1)
+    grown *= np.clip((y + 105) / 20, 0, 1) * np.clip(
+        np.hypot(x / 28, (y - mouth_y_mm + 1) / 10) * 2 - 1.6, 0, 1
+    )
+    outward = vertices_mm - np.array([0, -10, -80])
+    outward /= np.linalg.norm(outward, axis=1, keepdims=True)
+    thickness = rng.uniform(1.5, 6) * (1 + 0.15 * rng.standard_normal(len(x)))
+    return (outward * (grown * thickness)[:, None]).astype(np.float32)

@@ -1,0 +1,131 @@
+"""Depth sensors: their cameras, and the noise, steps, shadows and holes that they add.
+
+The noise formulas are those of Nguyen, Izadi and Lovell (2012) for structured light, of Fankhauser et al.
+(2015) for time of flight, and Intel's for stereo. Each capture scales them at random, as devices differ.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from bareface.core.camera import Intrinsics
+from bareface.core.frames import Bools, Floats
+from bareface.simulate.shapes import smooth_noise
+
+
+@dataclass(frozen=True)
+class Sensor:
+    camera: Intrinsics
+    shape: tuple[int, int]
+    distance_mm: tuple[float, float]  # where faces usually are
+    mm_per_unit: float
+    axial_mm: Callable[[Floats], Floats]  # standard deviation at a depth in metres
+    lateral_px: float
+    grain_px: tuple[float, float]  # the range of sizes over which noise is correlated
+    smoothing_px: float  # the most that the device blurs a surface
+    baseline_mm: float = 0.0  # 0: it does not triangulate, so it casts no shadows and has no steps
+    disparity_step_px: float = 0.0
+    spikes: float = 0.0  # the largest share of pixels
+
+
+SENSORS = {
+    "laser": Sensor(Intrinsics(1300, 1300, 191.5, 239.5), (480, 384), (800, 1300), 0.1, lambda z: 0.16 + 0 * z, 0.15, (1, 2), 0.4, 160, spikes=0.004),
+    "structured_light": Sensor(Intrinsics(575.8, 575.8, 320, 240), (480, 640), (550, 1250), 1.0, lambda z: 0.7 * (1.2 + 1.9 * (z - 0.4) ** 2), 0.65, (1, 3), 1.6, 75, 1 / 8),
+    "time_of_flight": Sensor(Intrinsics(365.456, 365.456, 254.878, 205.395), (424, 512), (500, 1250), 1.0, lambda z: 1.5 - 0.5 * z + 0.3 * z**2, 0.25, (1, 1.6), 0.9),
+    "stereo": Sensor(Intrinsics(640, 640, 423.5, 239.5), (480, 848), (350, 950), 1.0, lambda z: 0.2 + 2.6 * z**2, 0.7, (2, 7), 2.0, 50, 1 / 32, spikes=0.0005),
+}  # fmt: skip
+
+
+def measure(
+    rng: Generator, sensor: Sensor, depth_mm: Floats, dark: Bools, rough: Bools, detail: float = 1.0
+) -> Floats:
+    """What `sensor` reports of true depths. `dark` pixels return nothing; `rough` ones (hair, eyes) return badly.
+
+    `detail` is the size of the sensor's pixels over that of the image's.
+    """
+    shape, focal = depth_mm.shape, sensor.camera.fy / detail
+    depth = np.where(depth_mm > 0, depth_mm, np.float32(9000))
+    slope = _slope(depth, focal)
+    lost = dark | (slope > rng.uniform(3, 12)) & (smooth_noise(rng, shape, 2) > rng.uniform(-1.5, 1))
+    patchy = smooth_noise(rng, shape, rng.uniform(1.5, 7))
+    lost |= (patchy > rng.uniform(2.3, 5)) | rough & (patchy > rng.uniform(0, 3.5))
+    if sensor.baseline_mm:
+        lost |= _shadow(
+            depth,
+            focal * sensor.baseline_mm * rng.uniform(0.4, 1.3),
+            rng.integers(4 if sensor.spikes > 0.001 else 2),
+        )
+    depth = _blur(
+        depth, rng.uniform(0, sensor.smoothing_px), flying=not sensor.baseline_mm and rng.random() < 0.6
+    )
+    if not sensor.baseline_mm:  # light that bounces in hollows makes them deeper, and eyes most of all
+        hollow = np.clip(depth - cv2.GaussianBlur(depth, (0, 0), 4), -6, 6)
+        depth = (
+            depth
+            + hollow * np.float32(rng.uniform(-0.1, 0.35))
+            + cv2.GaussianBlur(rough.astype(np.float32), (0, 0), 1.5) * np.float32(rng.normal(1, 2))
+        )
+    grain, level = rng.uniform(*sensor.grain_px), np.float32(np.exp(rng.normal(0, 0.3)))
+    sigma = (
+        sensor.axial_mm(np.minimum(depth, 4000) / np.float32(1000))
+        * level
+        * (
+            1
+            + np.minimum(slope, 4) * np.float32(rng.uniform(0, 0.45))
+            + rough * np.float32(rng.uniform(0, 1.2))
+        )
+    )
+    rows, cols = np.indices(shape, dtype=np.float32)
+    jitter = np.float32(sensor.lateral_px * rng.uniform(0.4, 1.3))
+    where = [axis + jitter * smooth_noise(rng, shape, grain) for axis in (cols, rows)]
+    depth = cv2.remap(
+        np.where(lost, np.float32(9000), depth),
+        where[0],
+        where[1],
+        cv2.INTER_NEAREST,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    depth = (
+        depth
+        + sigma * smooth_noise(rng, shape, grain)
+        + np.float32(0.2 * rng.random()) * sigma * smooth_noise(rng, shape, 24)
+    )
+    if sensor.spikes:
+        stripes = smooth_noise(rng, (shape[0], 1) if rng.random() < 0.5 else (1, shape[1]), rng.uniform(1, 3))
+        spiked = rng.random(shape, dtype=np.float32) < sensor.spikes * rng.random() * (1 + 8 * rough)
+        depth += stripes * np.float32(rng.uniform(0, 0.25))
+        depth[spiked] += rng.normal(0, rng.uniform(2, 12), int(spiked.sum()))
+    if sensor.disparity_step_px:
+        steps = np.float32(sensor.camera.fy * sensor.baseline_mm / sensor.disparity_step_px)
+        depth = steps / np.maximum(np.rint(steps / depth), 1)
+    depth = np.rint(depth / np.float32(sensor.mm_per_unit)) * np.float32(sensor.mm_per_unit)
+    return (depth * ((depth > 0) & (depth < 5000))).astype(np.float32)
+
+
+def _slope(depth_mm: Floats, focal: float) -> Floats:
+    """The tangent of the angle between the surface's normal and the ray."""
+    return (
+        cv2.magnitude(cv2.Sobel(depth_mm, -1, 1, 0, ksize=1), cv2.Sobel(depth_mm, -1, 0, 1, ksize=1))
+        * np.float32(focal / 2)
+        / depth_mm
+    )
+
+
+def _shadow(depth_mm: Floats, focal_baseline: float, side: int) -> Bools:
+    """Pixels that a projector to the left, right, top or bottom cannot light."""
+    depth = depth_mm.T if side > 1 else depth_mm
+    order = np.s_[:, ::-1] if side % 2 else np.s_[:, :]
+    lit_from = np.arange(depth.shape[1], dtype=np.float32) + np.float32(focal_baseline) / depth[order]
+    shadow = (lit_from < np.maximum.accumulate(lit_from, axis=1) - 0.5)[order]
+    return shadow.T if side > 1 else shadow
+
+
+def _blur(depth_mm: Floats, sigma_px: float, *, flying: bool) -> Floats:
+    """Blur within surfaces; with `flying`, also leave false depths between them along edges."""
+    if sigma_px < 0.3:
+        return depth_mm
+    blurred = np.asarray(cv2.GaussianBlur(depth_mm, (0, 0), sigma_px), dtype=np.float32)
+    return np.where(np.abs(blurred - depth_mm) < (150 if flying else 5), blurred, depth_mm)
