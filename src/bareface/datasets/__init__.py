@@ -1,0 +1,1 @@
+"""Face databases as they lie on disk: whose each scan is, and what is known about it."""
