@@ -1,0 +1,221 @@
+"""`enroll`, `identify` and `verify`. Workers analyse the scans; this process alone opens the gallery."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from bareface.batch.workers import Workers
+from bareface.cli.options import (
+    ScanReader,
+    inputs_argument,
+    json_option,
+    list_scans,
+    method_option,
+    model_option,
+    scan_options,
+    worker_options,
+)
+from bareface.cli.tally import Record, Tally, map_scans
+from bareface.core.errors import InputError
+from bareface.report.failure import failure_report
+
+if TYPE_CHECKING:
+    from bareface.io.folders import Listing, ScanFile
+    from bareface.match.decision import Identification, Verification
+    from bareface.pipeline.gallery import Gallery
+    from bareface.pipeline.records import Probe
+
+# Text, not a path: it may be a postgresql:// URL.
+gallery_argument = click.argument("location", metavar="GALLERY")
+
+
+def _rate(ctx: click.Context, option: click.Parameter, fmr: float | None) -> float | None:
+    from bareface.match.decision import check_rate
+
+    return None if fmr is None else check_rate(fmr)
+
+
+def fmr_option(meaning: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option("--fmr", type=float, metavar="RATE", callback=_rate, help=meaning)
+
+
+def open_gallery(location: str, **settings: Any) -> "Gallery":
+    """The gallery, closed when the command ends."""
+    from bareface.pipeline.gallery import Gallery
+
+    return click.get_current_context().with_resource(Gallery(location, **settings))
+
+
+@click.command()
+@gallery_argument
+@inputs_argument
+@click.option("--name", help="Whose scans these are. Without it, each subfolder of INPUT is a person.")
+@click.option("--force", is_flag=True, help="Enrol scans that would be refused.")
+@scan_options
+@method_option(None)
+@model_option
+@json_option
+@worker_options
+def enroll(
+    location: str,
+    inputs: tuple[Path, ...],
+    name: str | None,
+    force: bool,
+    read: ScanReader,
+    method: str | None,
+    model: Path | None,
+    as_json: bool,
+    workers: Workers,
+) -> None:
+    """Add people to GALLERY, a file or a postgresql:// URL, which is started if need be.
+
+    A scan is refused if it is poor, shows two people, contradicts the person's earlier scans, or shows
+    someone who is enrolled under another name. A scan that the person already has counts once.
+    """
+    from bareface.gallery.errors import RefusedError
+    from bareface.pipeline.records import Enrolment, make_enrolment
+
+    listing = list_scans(inputs)
+    names = _names(listing, name)
+    gallery = open_gallery(location, method=method, model=model).create()
+    tally = Tally(as_json=as_json, passed_over=listing.passed_over)
+    results = _analysed(make_enrolment, gallery, listing, read, workers)
+    for (file, result), person in zip(results, names, strict=True):
+        if isinstance(result, Enrolment):
+            try:
+                if person is None:
+                    raise InputError(
+                        "it is in nobody's subfolder; move it into one, or enrol it with --name."
+                    )
+                result = gallery.enroll(person, result, force=force).to_json()
+            except RefusedError as refusal:
+                result = refusal.to_json()
+            except InputError as error:
+                result = failure_report(file.path, error)
+        tally.add({"source": str(file.path), "name": person, **result}, _describe_enrolment)
+    tally.finish()
+
+
+@click.command()
+@gallery_argument
+@inputs_argument
+@click.option("--top", type=click.IntRange(min=1), metavar="K", help="Candidates to list.  [default: 5]")
+@fmr_option("The share of strangers who may be given a name.  [default: 0.001]")
+@scan_options
+@model_option
+@json_option
+@worker_options
+def identify(
+    location: str,
+    inputs: tuple[Path, ...],
+    top: int | None,
+    fmr: float | None,
+    read: ScanReader,
+    model: Path | None,
+    as_json: bool,
+    workers: Workers,
+) -> None:
+    """Say who in GALLERY each scan shows. The exit status is 0 only if every scan is a match."""
+    from bareface.match.decision import DEFAULT_TOP, IDENTIFY_FMR, Identification
+
+    gallery = open_gallery(location, model=model)
+    decide = partial(gallery.identify, top=top or DEFAULT_TOP, fmr=fmr or IDENTIFY_FMR)
+    _answer(gallery, decide, Identification.without_face(), inputs, read, workers, as_json)
+
+
+@click.command()
+@gallery_argument
+@click.argument("name")
+@inputs_argument
+@fmr_option("The share of other people who may pass as NAME.  [default: 0.0001]")
+@scan_options
+@model_option
+@json_option
+@worker_options
+def verify(
+    location: str,
+    name: str,
+    inputs: tuple[Path, ...],
+    fmr: float | None,
+    read: ScanReader,
+    model: Path | None,
+    as_json: bool,
+    workers: Workers,
+) -> None:
+    """Check that each scan shows NAME. The exit status is 0 only if every scan is a match."""
+    from bareface.match.decision import VERIFY_FMR, Verification
+
+    gallery = open_gallery(location, model=model)
+    name = gallery.require(name)
+    decide = partial(gallery.verify, name, fmr=fmr or VERIFY_FMR)
+    _answer(gallery, decide, Verification.without_face(name), inputs, read, workers, as_json)
+
+
+def _answer(
+    gallery: "Gallery",
+    decide: Callable[["Probe"], "Identification | Verification"],
+    undecided: "Identification | Verification",
+    inputs: Sequence[Path],
+    read: ScanReader,
+    workers: Workers,
+    as_json: bool,
+) -> NoReturn:
+    from bareface.pipeline.records import Probe, make_probe
+
+    listing = list_scans(inputs)
+    tally = Tally(as_json=as_json, passed_over=listing.passed_over)
+    extrapolated = False
+    for file, result in _analysed(make_probe, gallery, listing, read, workers):
+        answer = decide(result).to_json() if isinstance(result, Probe) else undecided.to_json() | result
+        if answer["status"] == "error":
+            answer["advice"] = []
+        extrapolated |= answer["extrapolated"]
+        tally.add({"source": str(file.path), **answer}, _describe_answer)
+    tally.finish(*["the threshold is extrapolated beyond the rates measured"] * extrapolated)
+
+
+def _analysed(
+    make: Callable[..., "Probe"], gallery: "Gallery", listing: "Listing", read: ScanReader, workers: Workers
+) -> Iterator[tuple["ScanFile", Any]]:
+    """Each file with its record, or with the report of its failure."""
+    analyse = partial(_analyse, make, gallery.method.name, gallery.model, read)
+    return zip(listing.scans, map_scans(analyse, listing.scans, workers), strict=True)
+
+
+def _analyse(
+    make: Callable[..., "Probe"], method: str, model: str | None, read: ScanReader, file: "ScanFile"
+) -> "Probe":
+    from bareface.pipeline.method import load_method
+
+    return make(read(file), load_method(method, model))
+
+
+def _names(listing: "Listing", name: str | None) -> list[str | None]:
+    """Whose each scan is: `name`, or else the subfolder of the input that it lies in."""
+    from bareface.gallery.names import canonical_name
+
+    if name is not None:
+        return [canonical_name(name)] * len(listing.scans)
+    names = [file.relative.parts[0] if len(file.relative.parts) > 1 else None for file in listing.scans]
+    if not any(names):
+        raise InputError("Whose scans are these? Give --name, or a folder with one subfolder a person.")
+    return names
+
+
+def _describe_enrolment(record: Record) -> str:
+    done = "enrolled" if record["added"] else "already enrolled"
+    return f"{done} as {record['name']} (quality {record['quality']:.2f})"
+
+
+def _describe_answer(record: Record) -> str:
+    scored = record.get("candidates", [record])
+    scores = ", ".join(f"{each['name']} {each['score']:.1f}" for each in scored if each["score"] is not None)
+    words = record["decision"].replace("_", " ")
+    if record["decision"] == "match":
+        words = f"match: {record.get('match') or record['name']}"
+    elif record["advice"]:
+        words += f": {'; '.join(record['advice'])}"
+    return f"{words} ({scores}; threshold {record['threshold']:.1f})" if scores else words

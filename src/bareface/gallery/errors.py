@@ -1,0 +1,28 @@
+"""What can go wrong with a gallery."""
+
+from bareface.core.errors import BarefaceError, InputError
+
+
+class GalleryError(BarefaceError):
+    """The gallery cannot be read or written just now. The change that failed left nothing behind."""
+
+
+class UnknownNameError(InputError):
+    """Nobody is enrolled under a name."""
+
+
+class RefusedError(BarefaceError):
+    """A readable scan that `enroll` declines.
+
+    `cause` is `poor_scan`, `unclear_who`, `contradicts` or `already_enrolled`.
+    """
+
+    def __init__(self, message: str, cause: str) -> None:
+        super().__init__(message, cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+    def to_json(self) -> dict[str, str]:
+        return {"status": "refused", "reason": str(self), "cause": self.cause}
