@@ -61,7 +61,7 @@ def _choose(cameras: Sequence[Stated], size: tuple[int, int]) -> Stated:
             + (
                 "If the frame was turned, give it as the camera took it: a face on its side is found."
                 if turned
-                else "Give the intrinsics of this stream; depth aligned to colour needs the colour camera's."
+                else "Give this stream's intrinsics; depth aligned to colour needs the colour camera's."
             )
         )
     fitting = [camera for camera in fitting if camera.size == size] or fitting

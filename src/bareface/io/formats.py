@@ -3,21 +3,33 @@
 from importlib import import_module
 
 from bareface.core.errors import InputError
-from bareface.io.measured import Measured
+from bareface.io import eurecom
+from bareface.io.measured import PICTURES, Measured
 from bareface.io.source import Source
 
-IMAGES = (".png", ".tif", ".tiff", ".pgm", ".bmp", ".jpg", ".jpeg", ".ppm", ".webp")
+IMAGES = PICTURES
 MESHES = (".ply", ".obj", ".stl", ".glb")
+TABLES = (".xyz", ".txt", ".csv", ".tsv", ".asc", ".pts", ".xyzn", ".xyzrgb")
 READERS = {
     **dict.fromkeys(IMAGES, ("images", "read_depth_image")),
     **dict.fromkeys(MESHES, ("mesh", "read_mesh")),
+    **dict.fromkeys(TABLES, ("xyz", "read_numbers")),
+    ".npy": ("arrays", "read_npy"),
+    ".npz": ("arrays", "read_npz"),
+    ".exr": ("exr", "read_exr"),
+    ".raw": ("realsense", "read_raw"),
+    ".pcd": ("pcd", "read_pcd"),
+    ".bnt": ("bosphorus", "read_bnt"),
+    ".abs": ("frgc", "read_abs"),
+    ".abs.gz": ("frgc", "read_abs"),
 }
 
 
 def measure(source: Source) -> Measured:
     if source.suffix not in READERS:
-        known = " ".join(suffix for suffix in READERS if suffix not in IMAGES[4:])
-        raise InputError(f"its suffix is not that of a known format. Give one of {known}.")
+        raise InputError(
+            "its suffix is not that of a known format. Give depth as PNG, TIFF, PGM, EXR, NPY, NPZ or RAW, "
+            "or a PLY, OBJ, STL, GLB, PCD, XYZ, BNT or ABS file."
+        )
     module, function = READERS[source.suffix]
-    measured: Measured = getattr(import_module(f"bareface.io.{module}"), function)(source)
-    return measured
+    return eurecom.recognised(source, getattr(import_module(f"bareface.io.{module}"), function)(source))

@@ -16,6 +16,7 @@ from bareface.io.source import Source, parsing
 
 _PNG = b"\x89PNG\r\n\x1a\n"
 _PGM = re.compile(rb"P([25])" + rb"(?:\s|#[^\n]*\n)+(\d{1,10})" * 3 + rb"\s")
+_KINECT_HOLE = 2047
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
@@ -89,7 +90,15 @@ def read_depth_image(source: Source) -> Measured:
         and _roughness(depth.byteswap()) < _roughness(depth) / 4
     ):
         depth, kind = depth.byteswap(), f"{kind}, little-endian"  # as libfreenect's recorder writes it
+    if depth.shape == (480, 640) and depth.max() == _KINECT_HOLE and _is_kinect_raw(depth):
+        metres = 1 / (3.3309495 - 0.0030711 * depth.astype(np.float32))  # negative for holes
+        return Measured(f"{kind}, raw Kinect v1 disparity", depth=1000 * metres, mm_per_unit=1.0)
     return Measured(kind, depth=depth)
+
+
+def _is_kinect_raw(values: NDArray[Any]) -> bool:
+    """No zeros, and nothing between the largest possible disparity and the mark of a hole."""
+    return bool(values.min() > 0 and not ((values > 1090) & (values < _KINECT_HOLE)).any())
 
 
 def one_channel(image: NDArray[Any]) -> NDArray[Any] | None:
@@ -101,12 +110,14 @@ def one_channel(image: NDArray[Any]) -> NDArray[Any] | None:
     return first if grey else None
 
 
-def preview_error(source: Source) -> InputError:
+def preview_error(source: Source, *, grey: bool = False) -> InputError:
     raw = source.beside([source.stem], (".raw",))
-    remedy = (
-        f"Give {raw[0].name}, which lies beside it." if raw else "Export 16-bit PNG, float or .raw depth."
-    )
-    return InputError(f"it is a colourised or 8-bit preview, from which depth cannot be recovered. {remedy}")
+    remedy = f"Give {raw[0].name}, which lies beside it" if raw else "Export 16-bit PNG, float or .raw depth"
+    if grey:
+        return InputError(
+            f"it is an 8-bit preview, not depth. {remedy}; for a range image give --mm-per-pixel."
+        )
+    return InputError(f"it is a colourised or 8-bit preview, from which depth cannot be recovered. {remedy}.")
 
 
 def _roughness(depth: NDArray[Any]) -> float:

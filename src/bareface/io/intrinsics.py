@@ -13,7 +13,7 @@ from bareface.core.errors import InputError
 from bareface.io.calibration import Calibration, Stated
 from bareface.io.limits import MAX_SIDECAR_BYTES
 from bareface.io.source import File, open_source, parsing
-from bareface.io.text import decode, is_number, numbers_in, spaced
+from bareface.io.text import decode, is_number, spaced
 
 Node = dict[str, Any]  # keys are in lower case, without punctuation
 
@@ -45,25 +45,27 @@ def read_calibration(file: File) -> Calibration:
     """Whatever the file says about a camera and a unit, which may be nothing."""
     text = decode(open_source(file, limit=MAX_SIDECAR_BYTES).data)
     with parsing("a file of intrinsics"):
-        nodes = list(_nodes(parse_document(text), ""))
-        if nodes and {"source", "status"} <= nodes[0][1].keys():
-            return Calibration()  # a report of ours, not a camera's file
-        cameras = [
-            replace(camera, name=name + camera.name) for name, node in nodes for camera in _cameras(node)
-        ]
-        merged = {key: value for _, node in reversed(nodes) for key, value in node.items()}
-        if len(cameras) == 1 and cameras[0].size is None:
-            cameras = [replace(cameras[0], size=_size(nodes[0][1]))]
-        return Calibration(
-            tuple(cameras),
-            mm_per_unit=_positive(merged, "mmperunit"),
-            mm_per_count=_mm_per_count(merged),
-            mm_per_pixel=_positive(merged, "mmperpixel"),
-            brighter_is_nearer=_switch(merged, "brighterisnearer"),
-        )
+        return calibration_of(_parse(text))
 
 
-def parse_document(text: str) -> Any:
+def calibration_of(document: Any) -> Calibration:
+    nodes = list(_nodes(document, ""))
+    if nodes and {"source", "status"} <= nodes[0][1].keys():
+        return Calibration()  # a report of ours, not a camera's file
+    cameras = [replace(camera, name=name + camera.name) for name, node in nodes for camera in _cameras(node)]
+    merged = {key: value for _, node in reversed(nodes) for key, value in node.items()}
+    if len(cameras) == 1 and cameras[0].size is None:
+        cameras = [replace(cameras[0], size=_size(nodes[0][1]))]
+    return Calibration(
+        tuple(cameras),
+        mm_per_unit=_positive(merged, "mmperunit"),
+        mm_per_count=_mm_per_count(merged),
+        mm_per_pixel=_positive(merged, "mmperpixel"),
+        brighter_is_nearer=_switch(merged, "brighterisnearer"),
+    )
+
+
+def _parse(text: str) -> Any:
     if re.match(r"\s*(\{|\[\s*\{)", text):
         with suppress(json.JSONDecodeError):  # a printed Python dict is still YAML
             return json.loads(text)
@@ -98,7 +100,7 @@ def _parse_lines(text: str) -> Node:
         if all(map(is_number, row)):
             if len(above) == len(row) > 3 and "fx" in map(_key, above):
                 named |= dict(zip(above, row, strict=True))
-            bare.append(numbers_in(" ".join(row)))
+            bare.append(list(map(float, row)))
             continue
         words: list[str] = []
         for cell in row:

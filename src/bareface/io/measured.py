@@ -11,8 +11,12 @@ from numpy.typing import NDArray
 from bareface.core.camera import Camera
 from bareface.core.frames import Floats, Ints
 from bareface.core.scan import Assumption
+from bareface.io.calibration import Calibration
 
 Picture: TypeAlias = NDArray[np.uint8]
+
+PICTURES = (".png", ".jpg", ".jpeg", ".ppm", ".bmp", ".tif", ".tiff", ".pgm", ".webp")
+FACING_VIEWER = Assumption("x right, y up, z towards the viewer", "the format")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +30,13 @@ class Measured:
     mm_per_unit: float | None = None  # if the format fixes it
     axes: Assumption | None = None
     camera: Camera | None = None  # if the format implies one
+    calibration: tuple[str, Calibration] | None = None  # the format's own intrinsics, and where they are
     metric: bool = True  # False if the values cannot be turned into millimetres
-    sidecar: Path | None = None  # the format's own file of intrinsics
-    picture_file: Path | None = None  # where the format keeps the picture
-    colours: Callable[[], Picture | None] | None = None  # those inside the file, one a sample
-    uv: Callable[[], Floats | None] | None = (
-        None  # each sample's place in a picture, from the top left, 0 to 1
-    )
+    # What follows is looked up only if the user asks for it.
+    picture_files: Callable[[], list[Path]] = list
+    landmark_files: Callable[[], list[Path]] = list
+    colours: Callable[[], Picture | None] = lambda: None  # those inside the file, one a sample
+    uv: Callable[[], Floats | None] = lambda: None  # each sample's place in a picture: 0 to 1 from top left
 
     @property
     def shape(self) -> tuple[int, ...]:

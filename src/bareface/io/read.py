@@ -1,7 +1,9 @@
-"""Any supported file as a `Scan`, with a record of what was assumed."""
+"""Any supported file as a `Scan`."""
 
 import math
 import os
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,62 +11,61 @@ import numpy as np
 from bareface.core.camera import Camera
 from bareface.core.errors import InputError
 from bareface.core.scan import Assumption, Scan
+from bareface.io.build import depth_scan, point_scan
+from bareface.io.companions import add_landmarks, add_picture
 from bareface.io.formats import measure
 from bareface.io.presets import find_preset
-from bareface.io.settings import Settings, describe
-from bareface.io.source import File, PathLike, naming, open_source
-from bareface.io.units import depth_units, point_units
+from bareface.io.settings import Settings
+from bareface.io.source import File, PathLike, Source, naming, open_source
 
 
-def read_scan(path: PathLike, **options: Any) -> Scan:
-    return _read(path, os.fspath(path), **options)
-
-
-def read_scan_bytes(data: bytes, name: str, **options: Any) -> Scan:
-    return _read(data, name, **options)
-
-
-def _read(
-    file: File,
-    name: str,
+def read_scan(
+    path: PathLike | Source,
     *,
     intrinsics: Camera | File | None = None,
     camera: str | None = None,
     mm_per_unit: float | None = None,
     mirrored: bool = False,
-    landmarks: Any = None,
-    color: Any = None,
+    landmarks: File | Mapping[str, Any] | None = None,
+    color: File | bool | None = None,
     mm_per_pixel: float | None = None,
 ) -> Scan:
-    if mm_per_unit is not None and not 0 < mm_per_unit < math.inf:
-        raise InputError(f"A unit of {mm_per_unit} mm is not possible; give a positive --mm-per-unit.")
-    mirrored = mirrored or (camera is not None and find_preset(camera).mirrored)
-    with naming(name):
-        source = open_source(file, name)
+    """The scan in a file, in millimetres and in the file's own axes.
+
+    `camera` names a preset, and `mm_per_pixel` declares an orthographic range image. `intrinsics`,
+    `landmarks` and `color` are paths or a file's bytes; the last two may also be a folder that holds
+    a file of the scan's stem, or "auto" for the scan's own.
+
+    If nothing states the unit, the likeliest is applied and `Scan.unit_candidates` lists the possible ones.
+    Raises `InputError`, whose message starts with `path`.
+    """
+    name = path.name if isinstance(path, Source) else os.fspath(path)
+    with naming(name), np.errstate(over="ignore", invalid="ignore"):  # damaged floats end up as holes
+        if mm_per_unit is not None and not 0 < mm_per_unit < math.inf:
+            raise InputError(f"a unit of {mm_per_unit} mm is not possible. Give a positive --mm-per-unit.")
+        mirror = _mirrored(mirrored, camera)
+        source = open_source(path.data if isinstance(path, Source) else path, name)
         measured = measure(source)
         settings = Settings(source, measured, intrinsics, camera, mm_per_unit, mm_per_pixel)
-        units = depth_units(measured.depth) if measured.points is None else point_units(measured.points)
-        stated = settings.unit()
-        unit, origin = stated or (units[0], "a guess")
-        assumptions = {
-            "format": Assumption(measured.format, "the file"),
-            "mm_per_unit": Assumption(unit, origin),
-        }
-        details: dict[str, Any] = {
-            "mirrored": mirrored,
-            "mm_per_unit": unit,
-            "unit_candidates": () if stated else units,
-            "source": name,
-            "assumptions": assumptions,
-        }
-        if measured.points is not None:
-            return Scan.from_points(measured.points * unit, measured.triangles, **details)
-        if (found := settings.camera()) is None:
-            raise InputError("its intrinsics are missing. Give --intrinsics FILE or --camera PRESET.")
-        assumptions["intrinsics"] = describe(*found)
-        return Scan.from_depth(
-            measured.depth * np.float32(unit),
-            found[0],
-            integer_depth=measured.depth.dtype.kind != "f",
-            **details,
-        )
+        if measured.depth is not None and measured.depth.ndim == 1:
+            measured = replace(measured, depth=measured.depth.reshape(settings.frame_shape()))
+            settings = replace(settings, measured=measured)
+        scan = point_scan(settings) if measured.depth is None else depth_scan(settings)
+        assumptions = {**scan.assumptions, "mirrored": mirror}
+        scan = replace(scan, source=name, mirrored=mirror.value, assumptions=assumptions)
+        if color not in (None, False):
+            scan = add_picture(scan, source, measured, color)
+        if landmarks is not None:
+            scan = add_landmarks(scan, source, measured, landmarks)
+        return scan
+
+
+def read_scan_bytes(data: bytes, name: str, **options: Any) -> Scan:
+    """`read_scan` for an upload. `name` gives the format; no file beside it is opened."""
+    return read_scan(Source(bytes(data), name), **options)
+
+
+def _mirrored(flag: bool, preset: str | None) -> Assumption:
+    if preset is not None and find_preset(preset).mirrored:
+        return Assumption(True, f"preset {preset}")
+    return Assumption(True, "--mirrored") if flag else Assumption(False, "the default")

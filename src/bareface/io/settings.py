@@ -1,15 +1,15 @@
 """A scan's camera and unit: from the user, else a sidecar, else the format, else the preset."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
 from bareface.core.camera import Camera, Orthographic
 from bareface.core.errors import InputError
-from bareface.core.scan import Assumption
 from bareface.io.calibration import Calibration, fit_camera
 from bareface.io.intrinsics import read_calibration
+from bareface.io.limits import require_grid
 from bareface.io.measured import Measured
 from bareface.io.presets import find_preset
 from bareface.io.sidecars import find_sidecars
@@ -49,6 +49,11 @@ class Settings:
             camera, note = fit_camera(find_preset(self.preset).modes, self.measured.shape)
         return camera, f"preset {self.preset}, nominal{note}"
 
+    def is_orthographic(self) -> bool:
+        if self.mm_per_pixel is not None or isinstance(self.intrinsics, Orthographic):
+            return True
+        return any(file.mm_per_pixel for file in self._files())
+
     def unit(self) -> tuple[float, str] | None:
         """Millimetres in one of the file's units, and the origin; None if the head's size must decide."""
         if self.mm_per_unit is not None:
@@ -67,11 +72,35 @@ class Settings:
             return find_preset(self.preset).mm_per_unit, f"preset {self.preset}"
         return None
 
+    def frame_shape(self) -> tuple[int, int]:
+        """Rows and columns of a headerless frame: the stated size that has as many pixels."""
+        (count,) = self.measured.shape
+        cameras = [camera for file in self._files() for camera in file.cameras]
+        cameras = cameras or list(find_preset(self.preset).modes if self.preset else ())
+        sizes = [camera.size for camera in cameras if camera.size]
+        for width, height in sizes:
+            if width * height == count:
+                require_grid(height, width)
+                return height, width
+        if sizes:
+            raise InputError(
+                f"it has {2 * count:,} bytes, but 16-bit depth of {sizes[0][0]} x {sizes[0][1]} has "
+                f"{2 * sizes[0][0] * sizes[0][1]:,}. "
+                "If it is cut off, copy it again; else give its own intrinsics."
+            )
+        raise InputError(
+            f"its size is unknown. Keep {self.source.stem}_metadata.csv beside it, "
+            "or give --intrinsics with a width and a height."
+        )
+
     def brighter_is_nearer(self) -> tuple[bool, str] | None:
         def sense_in(file: Calibration) -> tuple[bool, str] | None:
             return None if file.brighter_is_nearer is None else (file.brighter_is_nearer, "")
 
         return self._stated(sense_in, "senses of depth", "--intrinsics")
+
+    def _files(self) -> list[Calibration]:
+        return [file for _, file in self._given] or [file for rank in self._sidecars for _, file in rank]
 
     def _camera_in(self, file: Calibration) -> tuple[Camera, str] | None:
         if file.mm_per_pixel is not None:
@@ -108,10 +137,3 @@ class Settings:
     @cached_property
     def _sidecars(self) -> list[Named]:
         return find_sidecars(self.source, self.measured)
-
-
-def describe(camera: Camera, origin: str) -> Assumption:
-    figures = {
-        key: list(value) if isinstance(value, tuple) else value for key, value in asdict(camera).items()
-    }
-    return Assumption(figures, origin)

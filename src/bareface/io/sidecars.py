@@ -24,13 +24,14 @@ def find_sidecars(source: Source, measured: Measured) -> list[list[tuple[str, Ca
 
     A folder's camera says nothing about the meshes in it.
     """
-    own = source.beside([source.stem], _DOCUMENTS) + ([measured.sidecar] if measured.sidecar else [])
+    own = source.beside([source.stem], _DOCUMENTS)
     shared: list[Path] = []
     if measured.depth is not None and source.path is not None:
         shared = source.beside(_FOLDER_STEMS, (*_DOCUMENTS, ".txt"))
         if not shared and source.path.absolute().parent.name.lower() == "depth":  # as Open3D records
             shared = existing(source.path.absolute().parents[1], _FOLDER_STEMS, _DOCUMENTS)
-    return [[_read(path) for path in paths if path != source.path] for paths in (own, shared)]
+    inside = [measured.calibration] if measured.calibration else []
+    return [inside + list(map(_read, own)), [_read(path) for path in shared if path != source.path]]
 
 
 def _read(path: Path) -> tuple[str, Calibration]:

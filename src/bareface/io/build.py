@@ -1,0 +1,99 @@
+"""From a file's own numbers to a `Scan` in millimetres, with a record of what was assumed."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bareface.core.camera import Camera, Orthographic
+from bareface.core.errors import InputError
+from bareface.core.scan import Assumption, Scan
+from bareface.io.images import preview_error
+from bareface.io.limits import MAX_TRIANGLES, MAX_VERTICES, require_within
+from bareface.io.orthographic import as_depth
+from bareface.io.settings import Settings
+from bareface.io.units import depth_units, point_units, range_units
+
+_IMAGE_AXES = Assumption("x right, y down, z away from the camera", "those of every depth image")
+_OWN_AXES = Assumption("the file's own, in any orientation", "the format states none")
+_SATURATED = 65535
+
+
+def depth_scan(settings: Settings) -> Scan:
+    measured = settings.measured
+    assert measured.depth is not None
+    depth, eight_bit = measured.depth, measured.depth.itemsize == 1
+    camera, origin = _camera(settings, eight_bit)
+    notes = {"axes": _IMAGE_AXES, "intrinsics": _described(camera, origin)}
+    if not measured.metric:
+        notes["metric"] = Assumption(False, "its grey levels have no known scale")
+    if isinstance(camera, Orthographic):
+        stated = settings.brighter_is_nearer() or ((True, "usual for 8 bits") if eight_bit else None)
+        depth, notes["range_values"] = as_depth(depth, stated)
+        guesses = range_units(depth, camera.mm_per_pixel, eight_bit=eight_bit)
+    else:
+        if depth.dtype == np.uint16 and depth.max() == _SATURATED:
+            depth = np.where(depth == _SATURATED, 0, depth)
+        guesses = depth_units(depth)
+    details = _details(settings, guesses, notes)
+    if details["mm_per_unit"] != 1:
+        depth = np.multiply(depth, details["mm_per_unit"], dtype=np.float32)
+    return Scan.from_depth(depth, camera, integer_depth=measured.depth.dtype.kind != "f", **details)
+
+
+def point_scan(settings: Settings) -> Scan:
+    measured = settings.measured
+    assert measured.points is not None
+    require_within(measured.points.size // 3, MAX_VERTICES, "points")
+    points = measured.points.astype(np.float64)
+    if measured.triangles is not None:
+        require_within(len(measured.triangles), MAX_TRIANGLES, "triangles")
+    elif np.count_nonzero(at_origin := ~points.any(axis=-1)) > 1:  # how cameras write a pixel without depth
+        points[at_origin] = np.nan
+    if not _has_extent(points):
+        raise InputError("it holds no surface: its points are missing or all in one place. Export it again.")
+    details = _details(settings, point_units(points), {"axes": measured.axes or _OWN_AXES})
+    points *= details["mm_per_unit"]
+    return Scan.from_points(points, measured.triangles, **details)
+
+
+def _camera(settings: Settings, eight_bit: bool) -> tuple[Camera, str]:
+    if not settings.measured.metric:
+        assert settings.measured.camera is not None
+        return settings.measured.camera, "the format, roughly"
+    if eight_bit and not settings.is_orthographic():
+        raise preview_error(settings.source, grey=True)
+    if (found := settings.camera()) is None:
+        raise InputError(
+            "its intrinsics are missing. Give --intrinsics FILE or --camera PRESET, put camera.json "
+            "beside it, or give --mm-per-pixel for an orthographic range image."
+        )
+    return found
+
+
+def _described(camera: Camera, origin: str) -> Assumption:
+    figures = {
+        key: list(value) if isinstance(value, tuple) else value for key, value in asdict(camera).items()
+    }
+    return Assumption(figures, origin)
+
+
+def _details(settings: Settings, guesses: tuple[float, ...], notes: dict[str, Assumption]) -> dict[str, Any]:
+    stated = settings.unit()
+    unit, origin = stated or (guesses[0], "a guess from the values, until a head's size settles it")
+    return {
+        "mm_per_unit": float(unit),
+        "unit_candidates": () if stated else guesses,
+        "assumptions": {
+            "format": Assumption(settings.measured.format, "the file"),
+            "mm_per_unit": Assumption(float(unit), origin),
+            **notes,
+        },
+    }
+
+
+def _has_extent(points: NDArray[Any]) -> bool:
+    flat = points.reshape(-1, 3)
+    whole = np.isfinite(flat).all(axis=1)
+    return bool(whole.any() and ((flat != flat[whole.argmax()]).any(axis=1) & whole).any())

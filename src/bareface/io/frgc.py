@@ -1,0 +1,67 @@
+"""The FRGC and UND databases' `.abs` and `.abs.gz` range files."""
+
+import gzip
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+
+from bareface.core.frames import Floats
+from bareface.io.limits import MAX_BYTES, require_grid, require_held, require_within
+from bareface.io.measured import FACING_VIEWER, PICTURES, Measured
+from bareface.io.source import Source, parsing
+from bareface.io.text import decode
+
+_HEADER = re.compile(rb"\W*(\d+)\s+rows\s+(\d+)\s+columns\s+pixels[^\r\n]*[\r\n]", re.IGNORECASE)
+_MISSING = -999999.0
+_BYTES_A_PIXEL = 128  # more than a flag and three numbers at full precision need
+
+
+def read_abs(source: Source) -> Measured:
+    packed = io.BytesIO(source.data)
+    with parsing("an FRGC range file"):
+        file = gzip.GzipFile(fileobj=packed) if source.data.startswith(b"\x1f\x8b") else packed
+        start = file.read(200)
+        if (header := _HEADER.match(start)) is None:
+            raise ValueError("it does not start with its rows and columns")
+        rows, cols = int(header[1]), int(header[2])
+        require_grid(rows, cols)
+        limit = min(MAX_BYTES, rows * cols * _BYTES_A_PIXEL + 1000)
+        body = start[header.end() :] + file.read(limit + 1)
+        if len(body) > limit:
+            require_within(len(body), MAX_BYTES, "bytes or more unpacked")
+            raise ValueError(f"it is far too long for {cols} x {rows} pixels")
+        values = np.fromstring(decode(body), sep=" ")
+        require_held(4 * rows * cols, len(values), "values")
+        if len(values) > 4 * rows * cols:
+            raise ValueError(f"it has {len(values)} values for {cols} x {rows} pixels")
+    flags, *axes = values.reshape(4, rows, cols)
+    points = np.stack(axes, axis=-1)
+    points[(flags != 1) | (np.abs(points) > 9e5).any(axis=-1)] = np.nan
+    return Measured(
+        "FRGC abs",
+        points=points,
+        mm_per_unit=1.0,
+        axes=FACING_VIEWER,
+        picture_files=lambda: _pictures(source),
+    )
+
+
+def _pictures(source: Source) -> list[Path]:
+    """The picture carries the next number: 02463d562.abs goes with 02463d563.ppm."""
+    name = re.fullmatch(r"(\d+d)(\d+)", source.stem, re.IGNORECASE)
+    following = [f"{name[1]}{int(name[2]) + 1:0{len(name[2])}}"] if name else []
+    return source.beside([*following, source.stem], PICTURES)
+
+
+def encode_abs(points_mm: Floats) -> bytes:
+    """`points_mm` is (rows, cols, 3), with NaN holes. Values keep six decimals, as in the database."""
+    measured = np.isfinite(points_mm).all(axis=-1)
+    file = io.BytesIO()
+    file.write(b"%d rows\r\n%d columns\r\npixels (flag X Y Z):\r\n" % measured.shape)
+    np.savetxt(file, measured.reshape(1, -1), "%d", newline="\r\n")
+    np.savetxt(
+        file, np.where(measured[..., None], points_mm, _MISSING).reshape(-1, 3).T, "%f", newline="\r\n"
+    )
+    return file.getvalue()
