@@ -29,6 +29,10 @@ def _length(ctx: click.Context, option: click.Parameter, value: float | None) ->
     return value
 
 
+def _path_or_auto(ctx: click.Context, option: click.Parameter, value: str | None) -> Any:
+    return value if value in (None, "auto") else EXISTING_PATH.convert(value, option, ctx)
+
+
 @dataclass(frozen=True)
 class ScanReader:
     """The scan options of a command. Call it with a listed file, here or in a worker."""
@@ -38,10 +42,11 @@ class ScanReader:
     mm_per_unit: float | None = None
     mm_per_pixel: float | None = None
     mirrored: bool = False
-    landmarks: Path | None = None
-    color: Path | None = None
+    landmarks: Path | str | None = None  # a file, a folder or "auto"
+    color: Path | str | None = None
 
     def __call__(self, file: "ScanFile") -> "Scan":
+        from bareface.io.folders import companion
         from bareface.io.read import read_scan
 
         return read_scan(
@@ -51,21 +56,16 @@ class ScanReader:
             mm_per_unit=self.mm_per_unit,
             mm_per_pixel=self.mm_per_pixel,
             mirrored=self.mirrored,
-            landmarks=_beside(self.landmarks, file),
-            color=_beside(self.color, file),
+            landmarks=companion(self.landmarks, file, "landmarks"),
+            color=companion(self.color, file, "color"),
         )
 
 
-def _beside(path: Path | None, file: "ScanFile") -> Path | None:
-    """A folder of companions mirrors the subfolders of the input."""
-    return path / Path(file.relative).parent if path is not None and path.is_dir() else path
-
-
-def list_scans(inputs: Sequence[Path]) -> "Listing":
+def list_scans(inputs: Sequence[Path], read: ScanReader | None = None) -> "Listing":
     """The scans among these files and folders; an error if there is none."""
     from bareface.io.folders import find_scans
 
-    listing = find_scans(inputs)
+    listing = find_scans(inputs, range_images=read is not None and read.mm_per_pixel is not None)
     if not listing.scans:
         raise InputError(
             f"{', '.join(map(str, inputs))}: no scan among {listing.passed_over} files; "
@@ -107,8 +107,19 @@ scan_options = _bundle(
     click.option("--mm-per-unit", type=float, callback=_length, help="Millimetres in one unit of the file."),
     click.option("--mm-per-pixel", type=float, callback=_length, help="Pixel size of an orthographic image."),
     click.option("--mirrored", is_flag=True, help="The scans are mirror images."),
-    click.option("--landmarks", type=EXISTING_PATH, help="Your own landmarks: a file, or a folder of them."),
-    click.option("--color", type=EXISTING_PATH, help="An aligned colour or infrared picture, or a folder."),
+    click.option(
+        "--landmarks",
+        metavar="PATH",
+        callback=_path_or_auto,
+        help="Your own landmarks: a file, a folder of them, or 'auto' for the database's.",
+    ),
+    click.option(
+        "--color",
+        "--colour",
+        metavar="PATH",
+        callback=_path_or_auto,
+        help="An aligned colour or infrared picture, a folder of them, or 'auto' for the scan's own.",
+    ),
 )
 worker_options = _bundle(
     "workers",
