@@ -5,6 +5,7 @@ import traceback
 from contextlib import closing
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -18,6 +19,7 @@ from bareface.gallery import database, measured, schema
 from bareface.gallery.errors import GalleryError
 from bareface.gallery.tables import StoredScan, Tables
 from bareface.pipeline.gallery import Gallery
+from bareface.service.settings import Settings
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="file modes are POSIX's")
 
@@ -159,16 +161,23 @@ def test_import_rebuilds_for_the_target_and_never_merges_two_faces(
     assert gallery.import_(other.path, force=True) == (3, 1, ())
 
 
-def test_a_database_restart_is_survived(postgres, blocks, scan):
+def test_a_service_survives_a_database_restart(postgres, blocks, scan, tmp_path):
+    testclient = pytest.importorskip("fastapi.testclient", reason="the serve extra is not installed")
+    from bareface.service.app import create_app
+
+    frame = cv2.imencode(".png", np.rint(scan(1, 1).depth_mm * 10).astype(np.uint16))[1].tobytes()
+    request = {"files": {"scan": frame}, "data": {"intrinsics": "100 100 15.5 15.5", "mm_per_unit": 0.1}}
     with Gallery(postgres.new_url(), method=blocks()) as gallery:
         gallery.enroll("ann", scan(1))
-        postgres.control("stop")
-        try:
-            with pytest.raises(GalleryError, match="server is running"):
-                gallery.identify(scan(1, 1))
-        finally:
+        app = create_app(gallery, Settings(audit_log=tmp_path / "audit"))
+        with testclient.TestClient(app, base_url="http://localhost") as client:
+            postgres.control("stop")
+            down = client.post("/v1/identify", **request)
             postgres.control("start")
-        assert gallery.identify(scan(1, 1)).match == "ann"
+            assert down.status_code == 503 and postgres.password not in down.text
+            assert client.post("/v1/identify", **request).json()["match"] == "ann"
+            postgres.control("restart")
+            assert client.post("/v1/identify", **request).json()["match"] == "ann"
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import click
 
 from bareface.batch.workers import Workers
 from bareface.cli.options import (
+    Command,
     ScanReader,
     inputs_argument,
     json_option,
@@ -33,13 +34,15 @@ gallery_argument = click.argument("location", metavar="GALLERY")
 
 
 def _rate(ctx: click.Context, option: click.Parameter, fmr: float | None) -> float | None:
+    if fmr is None:
+        return None
     from bareface.match.decision import check_rate
 
-    return None if fmr is None else check_rate(fmr)
+    return check_rate(fmr)
 
 
-def fmr_option(meaning: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    return click.option("--fmr", type=float, metavar="RATE", callback=_rate, help=meaning)
+def fmr_option(meaning: str, flag: str = "--fmr") -> Callable[[Command], Command]:
+    return click.option(flag, type=float, metavar="RATE", callback=_rate, help=meaning)
 
 
 def open_gallery(location: str, **settings: Any) -> "Gallery":
@@ -78,7 +81,7 @@ def enroll(
     from bareface.gallery.errors import RefusedError
     from bareface.pipeline.records import Enrolment, make_enrolment
 
-    listing = list_scans(inputs)
+    listing = list_scans(inputs, read)
     names = _names(listing, name)
     gallery = open_gallery(location, method=method, model=model).create()
     tally = Tally(as_json=as_json, passed_over=listing.passed_over)
@@ -165,7 +168,7 @@ def _answer(
 ) -> NoReturn:
     from bareface.pipeline.records import Probe, make_probe
 
-    listing = list_scans(inputs)
+    listing = list_scans(inputs, read)
     tally = Tally(as_json=as_json, passed_over=listing.passed_over)
     extrapolated = False
     for file, result in _analysed(make_probe, gallery, listing, read, workers):

@@ -28,9 +28,12 @@ _BEGIN_WRITING = {
     "postgresql": [
         "SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
         f"SET LOCAL lock_timeout = '{LOCK_WAIT_S}s'",
+        f"SET LOCAL idle_in_transaction_session_timeout = '{LOCK_WAIT_S}s'",  # frees a vanished client's lock
         f"SELECT pg_advisory_xact_lock({int.from_bytes(b'bareface')})",
     ],
 }
+# Without these, libpq waits for hours on a server that has vanished.
+_TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
 # The rollback journal is deleted at each commit, so a gallery is one file and no journal outlives a removal.
 _PRAGMAS = f"""
     PRAGMA page_size = {schema.SQLITE_PAGE_BYTES};
@@ -180,7 +183,7 @@ def _postgresql(text: str) -> Engine:
         raise malformed from None
     if url.get_backend_name() not in ("postgres", "postgresql") or "@" in f"{url.host}{url.database}":
         raise malformed
-    url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query})
+    url = url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, **url.query})
     try:
         return create_engine(url, pool_pre_ping=True, max_overflow=-1, hide_parameters=True)
     except ImportError:

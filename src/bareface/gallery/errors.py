@@ -4,7 +4,7 @@ from bareface.core.errors import BarefaceError, InputError
 
 
 class GalleryError(BarefaceError):
-    """The gallery cannot be read or written just now. The change that failed left nothing behind."""
+    """The gallery cannot be read or written just now. No change is left half made."""
 
 
 class UnknownNameError(InputError):

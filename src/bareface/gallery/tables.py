@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, Row, and_, delete, exists, func, insert, select, update
+from sqlalchemy import Connection, and_, delete, exists, func, insert, select, update
 
 from bareface.core.frames import Floats
 from bareface.gallery.errors import GalleryError, UnknownNameError
@@ -110,7 +110,7 @@ class Tables:
         data = self._run(select(keys.c.key).filter_by(person_id=person, version=version)).scalar()
         return None if data is None else np.frombuffer(data, FLOAT)
 
-    def keys(self, version: str, since: int | None) -> Iterator[Sequence[Row[Any]]]:
+    def keys(self, version: str, since: int | None) -> Iterator[Sequence[Any]]:
         """Batches of (person, name, key bytes or None): everyone, or those changed after a revision."""
         query = select(keys.c.person_id, people.c.name, keys.c.key).join(people)
         query = query.where(keys.c.version == version)

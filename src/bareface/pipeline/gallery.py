@@ -205,7 +205,7 @@ class Gallery:
 
     def import_(self, location: str | os.PathLike[str], *, force: bool = False) -> Imported:
         """Add everyone in an export or another gallery. Scans that are here already count once."""
-        people, scans, refused = 0, 0, []
+        people, scans, refused = 0, 0, list[str]()
         with closing(Database(location)) as source:
             with source.reading() as tables:
                 theirs = tables.header()

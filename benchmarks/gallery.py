@@ -1,0 +1,141 @@
+"""Opening and searching a large gallery.
+
+    python benchmarks/gallery.py --people 100000 --searches 1000
+
+People are drawn from the face space, and seen with the precision of a few rendered scans: bare ones for the
+gallery, covered ones too for the probes. Their templates have the real size; they have no measured faces.
+"""
+
+import itertools
+import multiprocessing
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+
+import click
+import numpy as np
+import psutil
+from sqlalchemy import insert
+from tqdm import trange
+
+import bareface
+from bareface.gallery import schema
+from bareface.gallery.database import Database
+from bareface.match.bayesian import log_ratio
+from bareface.match.evidence import SIZE, Evidence
+from bareface.pipeline.method import load_method
+from bareface.pipeline.records import Probe
+from bareface.pipeline.simulation import load_simulator
+
+SENSORS = ("laser", "structured_light", "time_of_flight", "stereo")
+ROWS_AT_ONCE = 1000
+
+
+def precisions(covers):
+    simulator, found = load_simulator(), []
+    for seed, (sensor, cover) in enumerate((sensor, cover) for sensor in SENSORS for cover in covers):
+        capture = simulator.capture(simulator.person(seed), seed, sensor=sensor, occluders=cover)
+        with suppress(bareface.NoFaceError):
+            found.append(Evidence.of_template(bareface.analyze(capture.scan).template).precision)
+    return found
+
+
+def pulls(random, identities, precision):
+    """What scans of this precision would say of these identities."""
+    variances, axes = np.linalg.eigh(precision)
+    return identities @ precision + random.normal(size=identities.shape) * variances.clip(0) ** 0.5 @ axes.T
+
+
+def fill(location, groups, method):
+    with closing(Database(location)) as database:
+        database.create(method.name, method.version, None)
+        numbers = itertools.count(1)
+        for precision, pull in groups:
+            for start in trange(0, len(pull), ROWS_AT_ONCE, desc="Filling", leave=False, disable=None):
+                rows = []
+                for each in pull[start : start + ROWS_AT_ONCE]:
+                    number, template = next(numbers), Evidence(precision, each).template()
+                    ids = {"id": number, "person_id": number, "scan_id": number, "name": str(number - 1)}
+                    data = {"template": template.tobytes(), "key": method.key([template]).tobytes()}
+                    rest = {"version": method.version, "revision": 0, "digest": "", "enrolled_at": ""}
+                    rows.append(ids | data | rest | {"measured": b""})
+                with database.writing() as tables:
+                    for table in schema.people, schema.scans, schema.templates, schema.keys:
+                        tables._run(insert(table), [{c.name: row[c.name] for c in table.c} for row in rows])
+
+
+def exhaustive(probe, groups, alone):
+    """The best of everyone by `log_ratio`, which is one matrix product for people who share a precision."""
+    scores = []
+    for (precision, pull), own in zip(groups, alone, strict=True):
+        scores.append(log_evidence(probe.precision + precision, probe.pull + pull) - own)
+        direct = log_ratio(probe, Evidence(precision, pull[0])) + probe.integrated()[0]
+        assert np.isclose(scores[-1][0], direct, atol=1e-3), "`log_ratio` has changed; change this to agree"
+    return str(np.concatenate(scores).argmax())
+
+
+def log_evidence(precision, pull):
+    factor = np.linalg.cholesky(precision + np.eye(SIZE))
+    whitened = pull @ np.linalg.inv(factor).T
+    return np.einsum("ij,ij->i", whitened, whitened) / 2 - np.log(factor.diagonal()).sum()
+
+
+def search(location, templates):
+    """Run in a fresh process, so that the time to open and the memory are those of a server."""
+    version, process = load_method().version, psutil.Process()
+    gallery, before, started = bareface.Gallery(location), process.memory_info().rss, time.perf_counter()
+    gallery.searcher()
+    open_s, seconds, firsts = time.perf_counter() - started, [], []
+    for template in templates:
+        started = time.perf_counter()
+        firsts.append(gallery.identify(Probe(version, template)).candidates[0].name)
+        seconds.append(time.perf_counter() - started)
+    added_mb = (process.memory_info().rss - before) / 1e6
+    started = time.perf_counter()
+    gallery.remove("0")
+    print(f"opened in {open_s:.2f} s; {added_mb:.0f} MB of memory beyond the model")
+    print(
+        "identify: median {:.1f} ms, 95th percentile {:.1f} ms".format(
+            *1000 * np.percentile(seconds, [50, 95])
+        )
+    )
+    print(f"a removal, and taking it in: {1000 * (time.perf_counter() - started):.0f} ms", flush=True)
+    return firsts
+
+
+@click.command(help=__doc__)
+@click.option("--people", default=100_000)
+@click.option("--searches", default=1000, help="Half for enrolled people, half for strangers.")
+@click.option("--folder", type=click.Path(exists=True, file_okay=False), help="Where to put the gallery.")
+def main(people, searches, folder):
+    random, bare, covered = (
+        np.random.default_rng(0),
+        precisions([()]),
+        precisions([(), ("hand",), ("scarf",)]),
+    )
+    identities = random.normal(size=(people, SIZE))
+    shares = np.array_split(identities, len(bare))
+    groups = [
+        (precision, pulls(random, share, precision)) for precision, share in zip(bare, shares, strict=True)
+    ]
+    probes = []
+    for number in range(searches):
+        identity = random.normal(size=SIZE) if number % 2 else identities[random.integers(people)]
+        precision = covered[random.integers(len(covered))]
+        probes.append(Evidence(precision, pulls(random, identity, precision)))
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        location = Path(scratch, "people.db")
+        fill(location, groups, load_method())
+        print(f"{people} people, {location.stat().st_size / 1e6:.0f} MB on disk", flush=True)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            firsts = fresh.submit(search, location, [probe.template() for probe in probes]).result()
+    alone = [log_evidence(*group) for group in groups]
+    same = [first == exhaustive(probe, groups, alone) for first, probe in zip(firsts, probes, strict=True)]
+    for who, found in ("enrolled people", same[::2]), ("strangers", same[1::2]):
+        print(f"{who}: the first candidate of an exhaustive search in {sum(found)} of {len(found)}")
+
+
+if __name__ == "__main__":
+    main()

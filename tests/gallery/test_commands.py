@@ -1,0 +1,119 @@
+"""The commands, with the default method on simulated people."""
+
+import json
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from bareface.cli import app
+from bareface.model.file import BUNDLED
+from bareface.pipeline.gallery import Gallery
+from bareface.pipeline.simulation import load_simulator
+
+CAMERA = "--intrinsics", "camera.txt", "--mm-per-unit", "0.1"
+
+
+@pytest.fixture(scope="module")
+def material(tmp_path_factory):
+    folder, simulator = tmp_path_factory.mktemp("material"), load_simulator()
+    takes = [
+        ("people/ann/a", 1),
+        ("people/bo/a", 2),
+        ("probes/ann", 1),
+        ("probes/stranger", 3),
+        ("probes/wall", None),
+    ]
+    for seed, (name, person) in enumerate(takes):
+        settings = {"sensor": "laser", "angles_deg": (3, 0, 0), "expression": 0, "scene": person is None}
+        scan = simulator.capture(person and simulator.person(person), seed, **settings).scan
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(folder / f"{name}.png", np.rint(scan.depth_mm * 10).astype(np.uint16))
+    (folder / "camera.txt").write_text(f"{scan.camera.fx} {scan.camera.fy} {scan.camera.cx} {scan.camera.cy}")
+    return folder
+
+
+@pytest.fixture
+def run(material, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(material, tmp_path / "work"))
+
+    def invoke(*words, status=0):
+        result = CliRunner().invoke(app, words, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return (
+            [json.loads(line) for line in result.stdout.splitlines()] if "--json" in words else result.output
+        )
+
+    return invoke
+
+
+def test_the_life_of_a_gallery(run, location):
+    gallery = str(location)
+    assert "enrolled as bo" in run("enroll", gallery, "people", *CAMERA)
+    assert [each["added"] for each in run("enroll", gallery, "people", *CAMERA, "--json")] == [False, False]
+
+    found = run("identify", gallery, "probes", *CAMERA, "--json", status=1)
+    assert [(each["status"], each["decision"], each["match"], len(each["candidates"])) for each in found] == [
+        ("ok", "match", "ann", 2),
+        ("ok", "no_match", None, 2),
+        ("no_face", "cannot_decide", None, 0),
+    ]
+    [checked] = run("verify", gallery, "ann", "probes/ann.png", *CAMERA, "--json")
+    assert checked["score"] == found[0]["candidates"][0]["score"] > checked["threshold"]
+    assert "no match" in run("verify", gallery, "bo", "probes/ann.png", *CAMERA, status=1)
+    assert "extrapolated" in run("identify", gallery, "probes/ann.png", *CAMERA, "--fmr", "1e-6")
+
+    run("gallery", "export", gallery, "copy.db")
+    run("gallery", "remove", gallery, "ann")
+    assert [each["name"] for each in run("gallery", "list", gallery, "--json")] == ["bo"]
+    run("gallery", "import", gallery, "copy.db")
+    assert "match: ann" in run("identify", gallery, "probes/ann.png", *CAMERA)
+
+
+def test_refusals_and_failures_let_the_batch_finish(run):
+    run("enroll", "g.db", "people", *CAMERA)
+    [refused] = run("enroll", "g.db", "probes/ann.png", "--name", "cy", *CAMERA, "--json", status=1)
+    assert (refused["status"], refused["cause"]) == ("refused", "already_enrolled") and "'ann'" in refused[
+        "reason"
+    ]
+    run("enroll", "g.db", "probes/ann.png", "--name", "cy", "--force", *CAMERA)
+    shutil.copy("probes/stranger.png", "people/loose.png")
+    statuses = [each["status"] for each in run("enroll", "g.db", "people", *CAMERA, "--json", status=2)]
+    assert sorted(statuses) == ["error", "ok", "ok"]
+    answers = run("verify", "g.db", "ann", "missing.png", "probes/ann.png", *CAMERA, "--json", status=2)
+    assert [(each["status"], each["decision"]) for each in answers] == [
+        ("error", "cannot_decide"),
+        ("ok", "match"),
+    ]
+
+
+def test_bad_usage_starts_no_gallery(run):
+    assert "no gallery here" in run("identify", "typo.db", "probes", *CAMERA, status=2)
+    assert "no gallery here" in run("gallery", "list", "typo.db", status=2)
+    assert "--name" in run("enroll", "typo.db", "probes", *CAMERA, status=2)
+    assert "no method" in run("enroll", "typo.db", "people", "--method", "magic", *CAMERA, status=2)
+    assert not Path("typo.db").exists()
+
+
+def test_workers_give_the_same_results(run):
+    run("enroll", "g.db", "people", *CAMERA, "--jobs", "2")
+    identify = "identify", "g.db", "probes", *CAMERA, "--json"
+    assert run(*identify, status=1) == run(*identify, "--jobs", "2", status=1)
+
+
+def test_a_gallery_remembers_its_model_and_method(run):
+    shutil.copy(BUNDLED, "own.npz")
+    run("enroll", "g.db", "people", *CAMERA, "--model", "own.npz")
+    Path("own.npz").unlink()
+    assert "own.npz is missing" in run("identify", "g.db", "probes/ann.png", *CAMERA, status=2)
+    run("gallery", "rebuild", "g.db", "--method", "zohra")
+    with Gallery("g.db") as gallery:
+        assert (gallery.method.name, gallery.model) == ("zohra", None)
+    assert "uses the method zohra" in run(
+        "enroll", "g.db", "people", *CAMERA, "--method", "default", status=2
+    )
+    run("gallery", "rebuild", "g.db", "--method", "default")
+    assert "match: ann" in run("identify", "g.db", "probes/ann.png", *CAMERA)

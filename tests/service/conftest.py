@@ -1,0 +1,66 @@
+import re
+import subprocess
+import sys
+from base64 import b64decode
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import pytest
+
+from bareface.pipeline.gallery import Gallery
+
+
+@cache
+def _fields(person, cover, take):
+    from bareface.service.examples import example
+
+    return example(person, cover, take)
+
+
+@pytest.fixture
+def upload():
+    """The arguments of a POST of a simulated person."""
+
+    def arguments(person=1, cover="nothing", take=0, filename="frame.png", **data):
+        fields = _fields(person, cover, take)
+        files = {"scan": (filename, b64decode(fields["scan"]))}
+        return {"files": files, "data": {key: fields[key] for key in ("intrinsics", "mm_per_unit")} | data}
+
+    return arguments
+
+
+@pytest.fixture
+def connect(tmp_path):
+    """A client of a service, with these settings, on `tmp_path / "people.db"`."""
+    pytest.importorskip("fastapi", reason="the serve extra is not installed")
+    from fastapi.testclient import TestClient
+
+    from bareface.service.app import create_app
+    from bareface.service.settings import Settings
+
+    with ExitStack() as stack:
+
+        def start(**settings):
+            app = create_app(stack.enter_context(Gallery(tmp_path / "people.db")), Settings(**settings))
+            return stack.enter_context(TestClient(app, base_url="http://localhost:8000"))
+
+        yield start
+
+
+@pytest.fixture
+def serving(tmp_path):
+    """The real command on a free port, as its process and its URL."""
+    pytest.importorskip("uvicorn", reason="the serve extra is not installed")
+
+    @contextmanager
+    def start(*options):
+        command = [sys.executable, "-m", "bareface", "serve", tmp_path / "people.db", "--port", "0", *options]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                line = process.stderr.readline()
+                assert line.startswith("Serving at"), line
+                yield process, re.search(r"http[^;]+", line)[0]
+            finally:
+                process.kill()
+
+    return start

@@ -1,0 +1,116 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from bareface.core.errors import InputError
+from bareface.pipeline.gallery import Gallery
+from bareface.service.settings import Settings
+
+MANAGE, DOOR, GATE, METRICS = (f"{word:x<20}" for word in ("manage", "door", "gate", "metrics"))
+TOKENS = {"manage_tokens": (MANAGE,), "match_tokens": (DOOR, GATE), "metrics_tokens": (METRICS,)}
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"host": "0.0.0.0"}, "needs a token"),
+        ({"host": "", "behind_proxy": True}, "needs a token"),
+        ({"behind_proxy": True}, "needs a token"),
+        ({"allowed_hosts": ("faces.example",)}, "needs a token"),
+        ({"host": "::", **TOKENS}, "in the clear"),
+        ({"match_tokens": ("short",)}, "16 or more"),
+        ({"match_tokens": (DOOR,), "manage_tokens": (DOOR,)}, "twice"),
+    ],
+)
+def test_unsafe_settings_are_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        Settings(**settings)
+
+
+def test_safe_settings_are_accepted_and_do_not_show_their_tokens():
+    assert MANAGE not in repr(Settings(host="0.0.0.0", behind_proxy=True, **TOKENS))
+
+
+def test_each_token_has_its_own_rights(connect):
+    client = connect(**TOKENS)
+    routes = ["identify", "verify", "restore", "enroll", "remove"]
+
+    def allowed(headers):
+        codes = [client.post(f"/v1/{route}", headers=headers).status_code for route in routes]
+        return codes + [client.get(path, headers=headers).status_code for path in ("/v1/list", "/metrics")]
+
+    assert allowed({}) == allowed(bearer(MANAGE[:-1])) == allowed({"Authorization": MANAGE}) == [401] * 7
+    assert allowed(bearer(MANAGE)) == [422] * 5 + [200, 200]
+    assert allowed(bearer(DOOR)) == [422] * 2 + [403] * 5
+    assert allowed(bearer(METRICS)) == [403] * 6 + [200]
+    assert [client.get(path).status_code for path in ("/", "/healthz", "/page/page.js")] == [200] * 3
+
+
+def test_a_match_token_learns_the_decision_alone(connect, upload, tmp_path):
+    client = connect(**TOKENS)
+    client.post("/v1/enroll", **upload(name="ann"), headers=bearer(MANAGE))
+    for route, more in ("/v1/identify", {}), ("/v1/verify", {"name": "ann"}):
+        for person, decision, match in (1, "match", "ann"), (2, "no_match", None):
+            reply = client.post(route, **upload(person, take=1, **more), headers=bearer(GATE)).json()
+            assert isinstance(reply.pop("advice"), list)
+            assert reply == {"status": "ok", "decision": decision, "match": match}
+        assert client.post(route, **upload(fmr=0.5, **more), headers=bearer(GATE)).status_code == 403
+    log = (tmp_path / "people.db.audit.jsonl").read_text()
+    assert log.count('"match-2"') == 4 and GATE not in log and MANAGE not in log
+
+
+def test_matching_is_limited_for_each_token(connect):
+    client = connect(matches_per_minute=2, **TOKENS)
+    replies = [
+        client.post(f"/v1/{route}", headers=bearer(DOOR)) for route in ("identify", "verify", "verify")
+    ]
+    assert [reply.status_code for reply in replies] == [422, 422, 429]
+    assert 0 < int(replies[2].headers["retry-after"]) <= 60
+    assert client.post("/v1/identify", headers=bearer(GATE)).status_code == 422
+
+
+def test_other_sites_and_names_are_refused(connect):
+    client = connect()
+    for headers, code in [
+        ({"Origin": "http://localhost:8000"}, 200),
+        ({"Host": "[::1]:8000"}, 200),
+        ({"Host": "other.example:8000", "Origin": "http://other.example:8000"}, 403),
+        ({"Host": "localhost.other.example"}, 403),
+        ({"Host": "[bad"}, 403),
+        ({"Origin": "http://other.example"}, 403),
+        ({"Origin": "http://localhost:9000"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "cross-site"}, 403),
+    ]:
+        assert client.get("/v1/list", headers=headers).status_code == code, headers
+    assert client.get("/", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 200
+
+
+def test_a_proxy_may_use_the_allowed_name(connect):
+    client = connect(behind_proxy=True, allowed_hosts=("Faces.example",), **TOKENS)
+    for headers in {"Host": "faces.example"}, {"Origin": "https://faces.example"}:
+        assert client.get("/v1/list", headers=headers | bearer(MANAGE)).status_code == 200
+
+
+def test_a_full_queue_is_503_while_health_still_answers(connect, monkeypatch):
+    client, started, finish = connect(threads=1, queue=0), threading.Event(), threading.Event()
+
+    def slow(*_):
+        started.set()
+        finish.wait(30)
+        return []
+
+    monkeypatch.setattr(Gallery, "people", slow)
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(client.get, "/v1/list")
+        started.wait(30)
+        codes = [client.get(path).status_code for path in ("/v1/list", "/healthz", "/metrics")]
+        finish.set()
+    assert (
+        codes == [503, 200, 200] and first.result().status_code == client.get("/v1/list").status_code == 200
+    )
