@@ -44,7 +44,8 @@ def read_npy(source: Source) -> Measured:
 
 
 def read_npz(source: Source) -> Measured:
-    large, small = {}, {}
+    large: dict[str, zipfile.ZipInfo] = {}
+    small: dict[str, zipfile.ZipInfo] = {}
     with parsing("a NumPy archive"), zipfile.ZipFile(io.BytesIO(source.data)) as archive:
         require_within(sum(item.file_size for item in archive.infolist()), MAX_BYTES, "bytes unpacked")
         for item in archive.infolist():

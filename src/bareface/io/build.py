@@ -10,7 +10,7 @@ from bareface.core.camera import Camera, Orthographic
 from bareface.core.errors import InputError
 from bareface.core.scan import Assumption, Scan
 from bareface.io.images import preview_error
-from bareface.io.limits import MAX_TRIANGLES, MAX_VERTICES, require_within
+from bareface.io.limits import require_mesh
 from bareface.io.orthographic import as_depth
 from bareface.io.settings import Settings
 from bareface.io.units import depth_units, point_units, range_units
@@ -45,12 +45,10 @@ def depth_scan(settings: Settings) -> Scan:
 def point_scan(settings: Settings) -> Scan:
     measured = settings.measured
     assert measured.points is not None
-    require_within(measured.points.size // 3, MAX_VERTICES, "points")
+    require_mesh(measured.points.size // 3, 0 if measured.triangles is None else len(measured.triangles))
     points = measured.points.astype(np.float64)
-    if measured.triangles is not None:
-        require_within(len(measured.triangles), MAX_TRIANGLES, "triangles")
-    elif np.count_nonzero(at_origin := ~points.any(axis=-1)) > 1:  # how cameras write a pixel without depth
-        points[at_origin] = np.nan
+    if measured.triangles is None and np.count_nonzero(at_origin := ~points.any(axis=-1)) > 1:
+        points[at_origin] = np.nan  # how cameras write a pixel without depth
     if not _has_extent(points):
         raise InputError("it holds no surface: its points are missing or all in one place. Export it again.")
     details = _details(settings, point_units(points), {"axes": measured.axes or _OWN_AXES})

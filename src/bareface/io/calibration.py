@@ -61,13 +61,12 @@ def _choose(cameras: Sequence[Stated], size: tuple[int, int]) -> Stated:
             + (
                 "If the frame was turned, give it as the camera took it: a face on its side is found."
                 if turned
-                else "Give this stream's intrinsics; depth aligned to colour needs the colour camera's."
+                else "Give this stream's own; depth aligned to colour needs the colour camera's."
             )
         )
     fitting = [camera for camera in fitting if camera.size == size] or fitting
     fitting = [camera for camera in fitting if "depth" in camera.name] or fitting
-    distinct = {(camera.intrinsics, camera.size) for camera in fitting}
-    if len(distinct) > len({camera.size for camera in fitting}):
+    if len({camera.name for camera in fitting}) > 1 and len({camera.intrinsics for camera in fitting}) > 1:
         names = ", ".join(camera.name or "the top level" for camera in fitting[:4])
         raise InputError(f"it holds several cameras that fit the frame ({names}). Keep the one that took it.")
     return min(
@@ -86,8 +85,8 @@ def _check(stated: Stated, size: tuple[int, int]) -> None:
         )
     if stated.square_pixels and not 1 / _SQUARE_PIXELS < camera.fx / camera.fy < _SQUARE_PIXELS:
         raise InputError(
-            f"fx is {camera.fx:g} but fy is {camera.fy:g}, and a camera's are nearly equal. Correct the slip, "
-            'or add "square_pixels": false if the frame was stretched.'
+            f"fx is {camera.fx:g} but fy is {camera.fy:g}, and a camera's are nearly equal. Correct the "
+            'slip, or add "square_pixels": false if the frame was stretched.'
         )
     if stated.size is None and max(abs(camera.cx / size[0] - 0.5), abs(camera.cy / size[1] - 0.5)) > _CENTRED:
         raise InputError(

@@ -41,6 +41,7 @@ def by_stem(folder: Path, scan_path: Path, kind: Kind) -> Path | None:
 
 
 def add_picture(scan: Scan, source: Source, measured: Measured, given: File | Literal[True]) -> Scan:
+    file: File | None
     if given is True or given == AUTO:
         file, origin = next(iter(measured.picture_files()), None), "the scan's own"
     else:

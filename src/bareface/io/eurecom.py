@@ -31,8 +31,6 @@ def is_named(stem: str) -> bool:
 
 def holds_depth(source: Source, table: Floats) -> bool:
     """By its name or, as an upload has none, by a record for every pixel of the crop."""
-    if table.shape[1] != 3:
-        return False
     return (is_named(source.stem) and source.suffix == ".txt") or (len(table) == SIZE**2 and _in_crop(table))
 
 
@@ -100,6 +98,8 @@ def encode_marks(marks: Mapping[str, ArrayLike]) -> bytes:
 
 
 def _in_crop(table: Floats) -> bool:
+    if table.shape[1] != 3:
+        return False
     inside = (table >= (LEFT, TOP, 0)) & (table < (LEFT + SIZE, TOP + SIZE, 2**16))
     return bool((inside & (table == np.rint(table))).all())
 

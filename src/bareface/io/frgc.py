@@ -57,7 +57,7 @@ def _pictures(source: Source) -> list[Path]:
 
 def encode_abs(points_mm: Floats) -> bytes:
     """`points_mm` is (rows, cols, 3), with NaN holes. Values keep six decimals, as in the database."""
-    measured = np.isfinite(points_mm).all(axis=-1)
+    measured = np.asarray(np.isfinite(points_mm).all(axis=-1))
     file = io.BytesIO()
     file.write(b"%d rows\r\n%d columns\r\npixels (flag X Y Z):\r\n" % measured.shape)
     np.savetxt(file, measured.reshape(1, -1), "%d", newline="\r\n")

@@ -3,6 +3,7 @@
 import io
 import re
 import struct
+import warnings
 from typing import Any, NamedTuple
 
 import cv2
@@ -37,21 +38,24 @@ def read_header(file: io.BufferedIOBase) -> Header:
             return Header("PNG", rows, cols, bits, bool(kind & 2))
         if pgm := _PGM.match(start):
             return Header("PGM", int(pgm[3]), int(pgm[2]), 16 if int(pgm[4]) > 255 else 8, False)
-        from PIL import Image, TiffImagePlugin
+        with warnings.catch_warnings(action="ignore"):  # Pillow warns of what is about to be refused
+            return _pillow_header(file, start)
 
-        if start.startswith(_TIFF):  # Pillow opens no 64-bit TIFF, but it reads the tags of any
-            tags = TiffImagePlugin.ImageFileDirectory_v2(start[: 16 if b"+" in start[:4] else 8])
-            file.seek(tags.next or 0)
-            tags.load(file)  # type: ignore[arg-type]
-            return Header(
-                "TIFF", int(tags[257]), int(tags[256]), tags.get(258, (1,))[0], tags.get(277, 1) > 2
-            )
-        file.seek(0)
-        try:
-            image = Image.open(file, formats=("JPEG", "BMP", "PPM", "WEBP"))  # type: ignore[arg-type]
-        except Image.UnidentifiedImageError:
-            raise ValueError("no image format starts like this") from None
-        return Header(str(image.format), image.height, image.width, 8, image.mode not in ("1", "L"))
+
+def _pillow_header(file: io.BufferedIOBase, start: bytes) -> Header:
+    from PIL import Image, TiffImagePlugin
+
+    if start.startswith(_TIFF):  # Pillow opens no 64-bit TIFF, but it reads the tags of any
+        tags = TiffImagePlugin.ImageFileDirectory_v2(start[: 16 if b"+" in start[:4] else 8])
+        file.seek(tags.next or 0)
+        tags.load(file)  # type: ignore[arg-type]
+        return Header("TIFF", int(tags[257]), int(tags[256]), tags.get(258, (1,))[0], tags.get(277, 1) > 2)
+    file.seek(0)
+    try:
+        image = Image.open(file, formats=("JPEG", "BMP", "PPM", "WEBP"))  # type: ignore[arg-type]
+    except Image.UnidentifiedImageError:
+        raise ValueError("no image format starts like this") from None
+    return Header(str(image.format), image.height, image.width, 8, image.mode not in ("1", "L"))
 
 
 def decode_image(data: bytes) -> NDArray[Any]:

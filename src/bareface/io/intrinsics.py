@@ -1,32 +1,23 @@
 """Files of intrinsics: JSON, YAML, `key,value` lines or bare numbers, told apart by their content."""
 
-import json
 import math
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from bareface.core.camera import Intrinsics
 from bareface.core.errors import InputError
 from bareface.io.calibration import Calibration, Stated
+from bareface.io.documents import parse_document, plain_key
 from bareface.io.limits import MAX_SIDECAR_BYTES
 from bareface.io.source import File, open_source, parsing
-from bareface.io.text import decode, is_number, spaced
+from bareface.io.text import decode, is_number
 
 Node = dict[str, Any]  # keys are in lower case, without punctuation
 
 _MATRIX = ("intrinsicmatrix", "cameramatrix", "k", "camk", "intrinsics", "intrinsic", "mtx", "matrix")
-_DISTORTION = (
-    "distortioncoefficients",
-    "distortioncoeffs",
-    "distcoeffs",
-    "coeffs",
-    "distortion",
-    "dist",
-    "d",
-)
+_DISTORTION = re.compile(r"d\d?|coeffs|dist.*")
 _WIDTH = ("width", "imagewidth", "w", "resolutionx")
 _HEIGHT = ("height", "imageheight", "h", "resolutiony")
 _SIZE = ("resolution", "imagesize", "intrinsicmatrixreferencedimensions")
@@ -45,7 +36,7 @@ def read_calibration(file: File) -> Calibration:
     """Whatever the file says about a camera and a unit, which may be nothing."""
     text = decode(open_source(file, limit=MAX_SIDECAR_BYTES).data)
     with parsing("a file of intrinsics"):
-        return calibration_of(_parse(text))
+        return calibration_of(parse_document(text))
 
 
 def calibration_of(document: Any) -> Calibration:
@@ -65,74 +56,13 @@ def calibration_of(document: Any) -> Calibration:
     )
 
 
-def _parse(text: str) -> Any:
-    if re.match(r"\s*(\{|\[\s*\{)", text):
-        with suppress(json.JSONDecodeError):  # a printed Python dict is still YAML
-            return json.loads(text)
-        return _parse_yaml(text)
-    if re.search(r"^[ \t]*[\w.]+:(\s*$|\s+[\[!])", text, re.MULTILINE):
-        with suppress(ValueError):
-            if isinstance(document := _parse_yaml(text), dict) and any(
-                isinstance(value, dict | list) for value in document.values()
-            ):
-                return document
-    return _parse_lines(text)
-
-
-def _parse_yaml(text: str) -> Any:
-    """The first document, all values as text. OpenCV's first line and tags, and aliases, are left out."""
-    import yaml
-
-    try:
-        plain = re.sub(r"^%YAML.*|!![\w/:.-]+|(?<=[\s\[,{])\*(?=\w)", "", text, flags=re.MULTILINE)
-        return next(yaml.load_all(plain, yaml.BaseLoader), None)
-    except yaml.YAMLError as error:
-        raise ValueError(error) from error
-
-
-def _parse_lines(text: str) -> Node:
-    """`fx = 580` in any punctuation, a header above a row of values, or bare numbers."""
-    rows = [re.sub("[:=]", " ", line).split() for line in spaced(re.sub("#.*", "", text)).splitlines()]
-    rows = [row for row in rows if row]
-    named: Node = {}
-    bare: list[list[float]] = []
-    for above, row in zip([[], *rows], rows, strict=False):
-        if all(map(is_number, row)):
-            if len(above) == len(row) > 3 and "fx" in map(_key, above):
-                named |= dict(zip(above, row, strict=True))
-            bare.append(list(map(float, row)))
-            continue
-        words: list[str] = []
-        for cell in row:
-            if not is_number(cell):
-                words.append(cell)
-            elif words:
-                named["".join(words)], words = cell, []
-    return named if any(_key(key) == "fx" for key in named) or not bare else named | _bare(bare)
-
-
-def _bare(rows: list[list[float]]) -> Node:
-    values = [value for row in rows for value in row]
-    if len(values) in (4, 9, 12, 16):
-        return {"k": values}
-    if len(values) in (6, 11):
-        return {"k": values[:-2], "resolution": values[-2:]}
-    raise InputError(
-        f"it holds {len(values)} numbers. Give fx fy cx cy or a 3 x 3 matrix, then width and height if known."
-    )
-
-
-def _key(key: object) -> str:
-    return re.sub(r"^camera\d?\.|[\W_]", "", str(key).lower())
-
-
 def _nodes(document: Any, name: str) -> Iterator[tuple[str, Node]]:
     """Every mapping in a document, with its place."""
     if isinstance(document, list):
         for index, item in enumerate(document):
             yield from _nodes(item, f"{name}[{index}]")
     elif isinstance(document, dict):
-        node = {_key(key): value for key, value in document.items()}
+        node = {plain_key(key): value for key, value in document.items()}
         yield name, node
         for key, value in node.items():
             yield from _nodes(value, f"{name}.{key}".lstrip("."))
@@ -148,16 +78,23 @@ def _cameras(node: Node) -> Iterator[Stated]:
             yield from _cameras({k.removeprefix(prefix): v for k, v in node.items() if k.startswith(prefix)})
     square = _switch(node, "squarepixels") is not False
     if "fx" in node:
-        values = [_first(node, keys) for keys in (("fx",), ("fy",), ("cx", "ppx"), ("cy", "ppy"))]
-        if None in values:
-            raise InputError("it has fx, but not all of fy, cx and cy. Give all four, in pixels.")
-        yield Stated(_pinhole(_flat(values), node), _size(node), square_pixels=square)
+        values = _flat([_first(node, keys) for keys in (("fx",), ("fy",), ("cx", "ppx"), ("cy", "ppy"))])
+        if len(values) != 4:
+            raise InputError("it lacks a plain number for fx, fy, cx or cy. Give all four, in pixels.")
+        yield Stated(_pinhole(values, node), _size(node), square_pixels=square)
         return
-    for key in node:
-        if (key in _MATRIX or key.endswith(_MATRIX[:2])) and len(matrix := _flat(node[key])) > 1:
+    for key, value in node.items():
+        known = key in _MATRIX or key.endswith(_MATRIX[:2])
+        if (known or _is_opencv_camera(value)) and len(matrix := _flat(value)) > 1:
             prefix = re.sub("(intrinsic|camera)matrix$", "", key) if key not in _MATRIX else ""
             own = node | {k.removeprefix(prefix): v for k, v in node.items() if k.startswith(prefix)}
             yield Stated(_pinhole(matrix, own), _size(own), prefix, square)
+
+
+def _is_opencv_camera(value: Any) -> bool:
+    """OpenCV leaves the names to the user, so its camera matrix is known by its shape."""
+    matrix = _flat(value) if isinstance(value, dict) and "dt" in value else []
+    return len(matrix) == 9 and matrix[6:] == [0, 0, 1] and matrix[0] > 1
 
 
 def _pinhole(values: list[float], node: Node) -> Intrinsics:
@@ -174,8 +111,8 @@ def _pinhole(values: list[float], node: Node) -> Intrinsics:
 
 
 def _distortion(node: Node) -> tuple[float, ...]:
-    terms = next(filter(None, (_flat(node.get(key)) for key in _DISTORTION)), None)
-    terms = terms or [float(node.get(term, 0)) for term in _TERMS]
+    lists = [_flat(value) for key, value in reversed(node.items()) if _DISTORTION.fullmatch(key)]
+    terms = next((terms for terms in lists if len(terms) >= 4), [float(node.get(term, 0)) for term in _TERMS])
     if not any(terms):
         return ()
     model = str(_first(node, ("distortionmodel", "model", "type"))).lower()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,7 @@ def _position(value: Any) -> Any:
 
 
 def _from_table(text: str, from_eurecom: bool) -> dict[str, Floats]:
-    rows = read_rows(with_decimal_points(text))
+    rows = [_split(row) for row in read_rows(with_decimal_points(text))]
     for at, header in enumerate([column_name(cell) for cell in row] for row in rows):
         if {"x", "y"} <= set(header):
             columns = [header.index(axis) for axis in "xyz" if axis in header]
@@ -121,6 +122,17 @@ def _from_table(text: str, from_eurecom: bool) -> dict[str, Floats]:
     if unnamed and not any(our_name(name) for name, _ in named):
         return _unnamed(unnamed, from_eurecom)
     return _named(named)
+
+
+def _split(row: list[str]) -> list[str]:
+    """The cells of a line that only spaces divide. A name of several words stays one cell."""
+    if len(row) > 1:
+        return row
+    words = row[0].split()
+    if not any(map(is_number, words)):
+        return [word for word in words if column_name(word)]
+    runs = [list(run) for _, run in groupby(words, is_number)]
+    return [cell for run in runs for cell in (run if is_number(run[0]) else [" ".join(run)])]
 
 
 def _by_columns(row: list[str], columns: list[int], width: int) -> list[str]:

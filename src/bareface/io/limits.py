@@ -21,6 +21,11 @@ def require_grid(rows: int, cols: int) -> None:
     require_within(rows * cols, MAX_PIXELS, "pixels")
 
 
+def require_mesh(vertices: int, triangles: int) -> None:
+    require_within(vertices, MAX_VERTICES, "vertices")
+    require_within(triangles, MAX_TRIANGLES, "triangles")
+
+
 def require_held(claimed: int, held: int, what: str = "bytes") -> None:
     if claimed > held:
         raise InputError(

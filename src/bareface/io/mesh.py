@@ -11,12 +11,17 @@ import trimesh
 
 from bareface.core.errors import InputError
 from bareface.core.frames import Floats, Ints
-from bareface.io import meshchecks
+from bareface.geometry.weld import first_equal
+from bareface.io.glb import tidy_glb
 from bareface.io.limits import MAX_PICTURE_PIXELS, require_within
 from bareface.io.measured import FACING_VIEWER, Measured, Picture
+from bareface.io.obj import bare_obj, tidy_obj
 from bareface.io.pictures import at_uv
+from bareface.io.ply import tidy_ply
 from bareface.io.source import PathLike, Source, naming, open_source, parsing
+from bareface.io.stl import tidy_stl
 
+_TIDY = {"ply": tidy_ply, "stl": tidy_stl, "glb": tidy_glb}
 _REALSENSE = b"pointcloud saved from Realsense Viewer"
 
 
@@ -93,11 +98,11 @@ def _load(source: Source, folder: _OwnFolder, *, materials: bool) -> tuple[trime
     with parsing(f"a mesh in {kind.upper()}"):
         options: dict[str, Any] = {"process": False, "skip_materials": not materials}
         if kind == "obj":
-            text = meshchecks.tidy_obj(source.data)
+            text = tidy_obj(source.data)
             options["maintain_order"] = not (materials and ("\nvt " in text or "\nusemtl " in text))
-            file: Any = io.StringIO(meshchecks.bare_obj(text) if options["maintain_order"] else text)
+            file: Any = io.StringIO(bare_obj(text) if options["maintain_order"] else text)
         else:
-            file = io.BytesIO(getattr(meshchecks, f"tidy_{kind}")(source.data))
+            file = io.BytesIO(_TIDY[kind](source.data))
             options["fix_texture"] = materials
         scene = trimesh.load_scene(file, kind, resolver=folder, **options)  # type: ignore[arg-type]
         parts, count = [], 0
@@ -107,7 +112,9 @@ def _load(source: Source, folder: _OwnFolder, *, materials: bool) -> tuple[trime
             if isinstance(geometry, trimesh.Trimesh | trimesh.PointCloud) and len(geometry.vertices):
                 if geometry.vertices.shape[1:] != (3,):
                     raise ValueError("a vertex lacks a coordinate")
-                parts.append(Part(node, name, geometry, matrix, count + np.arange(len(geometry.vertices))))
+                parts.append(
+                    Part(node, str(name), geometry, matrix, count + np.arange(len(geometry.vertices)))
+                )
                 count += len(geometry.vertices)
     if not parts:
         raise InputError(f"it holds no vertices. Check that it is {kind.upper()}, or export it again.")
@@ -118,7 +125,7 @@ def _shape(source: Source) -> MeshFile:
     scene, parts = _load(source, _OwnFolder(None), materials=False)
     vertices = np.concatenate([part.placed() for part in parts])
     if source.suffix == ".stl":  # it repeats each vertex for every triangle
-        first = _first_equal(vertices)
+        first = first_equal(vertices)
         kept = first == np.arange(len(first))
         vertices, welded = vertices[kept], (np.cumsum(kept) - 1)[first]
         parts = [replace(part, indices=welded[part.indices]) for part in parts]
@@ -140,27 +147,12 @@ def _with_materials(source: Source, shape: MeshFile) -> MeshFile:
     scene, parts = _load(source, folder := _OwnFolder(source.path), materials=True)
     placed = np.concatenate([part.placed() for part in parts])
     if not np.array_equal(placed, shape.vertices, equal_nan=True):
-        rows = _first_equal(np.concatenate([shape.vertices, placed]))[len(shape.vertices) :]
+        rows = first_equal(np.concatenate([shape.vertices, placed]))[len(shape.vertices) :]
         parts = [replace(part, indices=rows[part.indices]) for part in parts]
     for part in parts:
         if (texture := texture_of(part)) is not None:
             require_within(texture.width * texture.height, MAX_PICTURE_PIXELS, "pixels in a texture")
     return replace(shape, scene=scene, parts=parts, missing=tuple(dict.fromkeys(folder.missing)))
-
-
-def _first_equal(points: Floats) -> Ints:
-    """For each point, the index of the first with the same coordinates. One sort by a hash finds them."""
-    bits = np.ascontiguousarray(points + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
-    key = np.zeros(len(bits), np.uint64)
-    for column in bits.T:
-        key = (key ^ column) * np.uint64(0x9E3779B97F4A7C15)
-        key ^= key >> np.uint64(32)
-    order = np.argsort(key)
-    bits = bits[order]
-    new = np.concatenate([[True], (bits[1:] != bits[:-1]).any(axis=1)])
-    first = np.empty_like(order)
-    first[order] = np.minimum.reduceat(order, np.flatnonzero(new))[np.cumsum(new) - 1]
-    return first
 
 
 def texture_of(part: Part) -> Any:

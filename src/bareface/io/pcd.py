@@ -24,6 +24,10 @@ def read_pcd(source: Source) -> Measured:
         if (data_line := _DATA_LINE.search(source.data, 0, 65536)) is None:
             raise ValueError("it has no DATA line")
         lines = [line.strip() for line in decode(source.data[: data_line.end()]).splitlines()]
+        lines = [line for line in lines if line and not line.startswith("#")]
+        words = {line.split()[0]: line.split()[1:] for line in lines}
+        if "COUNT" not in words:  # the format makes it optional
+            lines.insert(0, "COUNT" + " 1" * len(words["FIELDS"]))
         header = MetaData.parse_header(lines)
         require_within(header.points, MAX_VERTICES, "points")
         require_within(sum(header.count), _MAX_FIELDS, "fields")

@@ -53,7 +53,7 @@ def read_scan(
         scan = point_scan(settings) if measured.depth is None else depth_scan(settings)
         assumptions = {**scan.assumptions, "mirrored": mirror}
         scan = replace(scan, source=name, mirrored=mirror.value, assumptions=assumptions)
-        if color not in (None, False):
+        if color is not None and color is not False:
             scan = add_picture(scan, source, measured, color)
         if landmarks is not None:
             scan = add_landmarks(scan, source, measured, landmarks)

@@ -12,8 +12,9 @@ from bareface.io.limits import MAX_VERTICES, require_within
 from bareface.io.source import parsing
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
-_SEPARATORS = str.maketrans(dict.fromkeys(',;|"[]()\N{NO-BREAK SPACE}', " "))
+_SEPARATORS = str.maketrans(dict.fromkeys(',;|"[]\N{NO-BREAK SPACE}', " "))
 _OTHER_SEPARATOR = re.compile(r'[;|\t]|[\w"] +"?[-+\d]|\d",')
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # but not a spreadsheet's #N/A or #DIV/0!
 _HEAD = 100_000  # characters from which a file's layout is judged
 
 
@@ -63,14 +64,17 @@ def read_table(text: str) -> tuple[Floats, list[str]]:
     text = spaced(text)
     start, names = _first_row(text)
     try:
-        return np.loadtxt(io.BytesIO(text[start:].encode()), ndmin=2, encoding="utf-8"), names
+        return np.loadtxt(
+            io.BytesIO(_COMMENT.sub("", text[start:]).encode()), ndmin=2, comments=None, encoding="utf-8"
+        ), names
     except ValueError:
         raise _bad_row(text, start) from None
 
 
 def starts_a_table(text: str) -> bool:
+    """Whether the first part of a file is a table of numbers."""
     try:
-        _first_row(spaced(text))
+        read_table(text[: text.rfind("\n")])
     except InputError:
         return False
     return True
@@ -80,8 +84,9 @@ def _first_row(text: str) -> tuple[int, list[str]]:
     """Where the numbers start, past titles, a header and a count of points."""
     names: list[str] = []
     for line in re.finditer(r".+", text[:_HEAD]):
-        cells = line[0].partition("#")[0].split()
-        if len(cells) >= 3 and all(map(is_number, cells)):
+        cells = _COMMENT.sub("", line[0]).split()
+        counts = len(cells) < 3 and all(map(str.isdigit, cells))
+        if not counts and 2 * sum(map(is_number, cells)) > max(len(cells), 2):
             return line.start(), names
         if len(words := [column_name(cell) for cell in line[0].split()]) >= 3:
             names = [word for word in words if word not in ("", "mm", "cm", "m")]
@@ -91,8 +96,9 @@ def _first_row(text: str) -> tuple[int, list[str]]:
 def _bad_row(text: str, start: int) -> InputError:
     width = 0
     for number, line in enumerate(text[start:].split("\n"), start=text.count("\n", 0, start) + 1):
-        cells = line.partition("#")[0].split()
-        width = width or len(cells)
+        cells = _COMMENT.sub("", line).split()
+        if cells and not width:
+            width = max(len(cells), 3)
         if cells and (len(cells) != width or not all(map(is_number, cells))):
             return InputError(
                 f"line {number} reads {' '.join(cells)[:60]!r}, where {width} numbers are expected. "

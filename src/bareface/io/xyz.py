@@ -10,13 +10,15 @@ from bareface.io.measured import Measured, Picture
 from bareface.io.source import Source
 from bareface.io.text import decode, read_table
 
-_IMAGE_COLUMNS = 32  # a table at least this wide is a depth image
+_IMAGE_COLUMNS = 24  # a table at least this wide is a depth image
 
 
 def read_numbers(source: Source) -> Measured:
     table, names = read_table(decode(source.data))
     if eurecom.holds_depth(source, table):
         return eurecom.read_depth(source, table)
+    if table.shape[1] < 3:
+        raise InputError("its rows hold fewer than three numbers. Give x y z on each line.")
     if table.shape[1] >= _IMAGE_COLUMNS:
         require_grid(*table.shape)
         return Measured("depth as text", depth=table)
