@@ -1,0 +1,131 @@
+"""`bareface evaluate`"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bareface.batch.workers import Workers
+from bareface.cli.options import EXISTING_PATH, ScanReader, model_option, scan_options, worker_options
+from bareface.cli.tally import counted, say
+
+if TYPE_CHECKING:
+    from bareface.evaluate.results import Results
+
+
+@click.command()
+@click.argument("data", required=False, type=EXISTING_PATH)
+@click.option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    default="evaluation",
+    show_default=True,
+    help="Where the report, figures and scores go.",
+)
+@click.option(
+    "--protocol",
+    "protocols",
+    metavar="NAME",
+    multiple=True,
+    help="gallery, colombo-und, colombo-bosphorus or zohra-eurecom; repeat for several.",
+)
+@click.option(
+    "--method",
+    "methods",
+    metavar="NAME",
+    multiple=True,
+    help="default, colombo, alyuz or zohra; repeat for several.  [default: all]",
+)
+@click.option(
+    "--stage",
+    "stages",
+    metavar="STAGE=MODULE:FUNCTION",
+    multiple=True,
+    help="Swap in your own stage; METHOD.STAGE swaps it in one method alone.",
+)
+@click.option("--by", metavar="COLUMN", multiple=True, help="Also report by this column of the manifest.")
+@click.option(
+    "--people",
+    metavar="N",
+    type=click.IntRange(2, 10_000),
+    help="How many people to simulate, without DATA.  [default: 50]",
+)
+@click.option(
+    "--seed",
+    metavar="N",
+    type=click.IntRange(0, 2**32),
+    default=0,
+    show_default=True,
+    help="Of simulation, splits and resampling.",
+)
+@click.option(
+    "--fmr",
+    metavar="RATE",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.01,
+    show_default=True,
+    help="The false match rate at which groups are compared.",
+)
+@click.option(
+    "--worst",
+    metavar="N",
+    type=click.IntRange(min=0),
+    default=2,
+    show_default=True,
+    help="Worst cases pictured for each method; 0 keeps faces out of the report.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the results as one JSON object.")
+@scan_options
+@model_option
+@worker_options
+def evaluate(
+    data: Path | None, output: Path, as_json: bool, read: ScanReader, workers: Workers, **chosen: Any
+) -> None:
+    """Measure every method on DATA, and write one HTML report with its figures and scores.
+
+    DATA is a Bosphorus, FRGC or EURECOM folder, the output of `bareface simulate`, a folder with one
+    subfolder a person, or a CSV manifest. Without it, every protocol runs on simulated people.
+    """
+    from bareface.datasets.layouts import open_dataset
+    from bareface.evaluate import run
+    from bareface.evaluate.results import check_folder
+
+    options: Any = {name: value for name, value in asdict(read).items() if value}
+    if data is None and options:
+        raise click.UsageError(
+            f"--{next(iter(options)).replace('_', '-')} is for reading DATA; give DATA too."
+        )
+    if data is not None and chosen["people"]:
+        raise click.UsageError("--people is the size of a simulation; leave out either it or DATA.")
+    check_folder(output)
+    dataset = None if data is None else open_dataset(data, options)
+    output.mkdir(parents=True, exist_ok=True)
+    given = {name: value for name, value in chosen.items() if value not in (None, ())}
+    results = run.evaluate(
+        dataset, workers=workers, starting=lambda name: say(f"Running {name}.", err=True), **given
+    )
+    page = results.save(output)
+    for line in [json.dumps(results.as_json())] if as_json else _summary(results):
+        say(line)
+    for reason in results.unusable:
+        say(f"Error: {reason}", err=True)
+    problems = f"; {counted(len(results.unusable), 'unusable scan')} counted as missed" * bool(
+        results.unusable
+    )
+    say(f"Wrote {page}{problems}.", err=True)
+    raise click.exceptions.Exit(2 if results.unusable else 0)
+
+
+def _summary(results: "Results") -> list[str]:
+    lines = ["Every face and occluder is simulated."] if results.settings["simulated"] else []
+    width = max(len(label) for scores in results.scores.values() for label in scores) + 2
+    for protocol, scores in results.scores.items():
+        lines += ["", f"{protocol:{max(width, 18)}}  probes   found  rank-1     EER"]
+        for label, each in scores.items():
+            rates = "".join(f"{rate.value:8.1%}" for rate in (each.found_rate(), each.rank1(), each.eer()))
+            lines.append(f"{'  ' + label:{max(width, 18)}}{len(each.probes):8}{rates}")
+    return lines

@@ -1,0 +1,65 @@
+"""Colombo, Cusano and Schettini, section 3.2: real occlusions, found and normalised automatically."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bareface.datasets.records import Dataset
+from bareface.evaluate import published
+from bareface.evaluate.bench import Bench
+from bareface.evaluate.comparison import compare
+from bareface.evaluate.curves import roc_chart
+from bareface.evaluate.figures import Cell, Claim, Column, Section, Table
+from bareface.evaluate.intervals import Estimate
+from bareface.evaluate.protocols.colombo_und import AUTOMATIC
+from bareface.evaluate.scores import Scores
+from bareface.evaluate.splits import describe_split, require_trial
+
+
+def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
+    gallery = [record for record in dataset.records if record.is_neutral and record.role != "probe"]
+    probes = [record for record in dataset.records if record.occluder and record.role != "gallery"]
+    require_trial(gallery, probes, "neutral scans of two people, and scans of them that name an occluder")
+    colombo, alyuz = bench.entrant("colombo"), bench.entrant("alyuz", manual=bool(dataset.marked_by))
+    entrants = list(dict.fromkeys([*bench.entrants(dataset, manual=["alyuz"]), colombo, alyuz]))
+    comparison = compare(bench, entrants, gallery, probes)
+    automatic = comparison.scores[colombo.label]
+
+    curves = {"real occlusions, found only": automatic.without_missed(), "real occlusions, all": automatic}
+    if earlier := bench.scores.get("colombo-und"):
+        curves["artificial occlusions, found only"] = earlier[AUTOMATIC].without_missed()
+    figure = roc_chart(18, "Verification after automatic normalisation", curves, "The method is colombo.")
+
+    present = {probe.occluder for probe in probes}
+    kinds = [kind for kind in ("eye", "mouth", "glasses", "hair") if kind in present]
+    kinds += sorted(present - set(kinds))
+    rows = {
+        alyuz.label: comparison.scores[alyuz.label],
+        f"{colombo.label}, found only": automatic.without_missed(),
+        colombo.label: automatic,
+    }
+    cells: list[list[Cell]] = [
+        [f"{label}, {len(each.probes)} probes", *_by_kind(each, kinds)] for label, each in rows.items()
+    ]
+    columns = [Column("Method"), *(Column(kind, ".1%") for kind in kinds)]
+    table = Table("table-2", "Table 2. Rank-1 identification by occlusion", columns, cells)
+
+    claims = []
+    if "mouth" in kinds and len(kinds) > 1:
+        rates = {
+            kind: rate.value
+            for kind, rate in zip(kinds, _by_kind(automatic.without_missed(), kinds), strict=True)
+        }
+        mouth, others = rates.pop("mouth"), np.array(list(rates.values()))
+        measured = f"{mouth:.1%}, against {others.min():.1%} to {others.max():.1%}"
+        statement = "After automatic normalisation, a covered mouth costs the most rank-1"
+        claims.append(Claim(statement, "74.8%, against 90.5% to 94.2%", measured, mouth < others.min()))
+    summary = (
+        f"Neutral scans are enrolled, and every occluded scan is a probe. {describe_split(gallery, probes)}"
+    )
+    figures = [table, published.BY_OCCLUSION, figure, *comparison.figures()]
+    return Section("Colombo et al.: real occlusions", summary, figures, claims), comparison.scores
+
+
+def _by_kind(scores: Scores, kinds: Sequence[str]) -> list[Estimate]:
+    return [scores.where([probe.occluder == kind for probe in scores.probes]).rank1() for kind in kinds]

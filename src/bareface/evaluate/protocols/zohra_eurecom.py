@@ -1,0 +1,178 @@
+"""Zohra and Gavrilova, section 4: occluded or not by five-fold validation, then recognition by sitting.
+
+Folds are by person, so that no face is classified by an SVM that has seen the same person.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bareface.core.errors import InputError
+from bareface.core.frames import Bools, Floats, Ints
+from bareface.datasets.records import NEUTRAL, Dataset, Record, Sample
+from bareface.evaluate import published
+from bareface.evaluate.bench import Bench
+from bareface.evaluate.comparison import compare
+from bareface.evaluate.entrants import Entrant
+from bareface.evaluate.figures import Axis, Cell, Chart, Claim, Column, Figure, Section, Series, Table
+from bareface.evaluate.intervals import rate
+from bareface.evaluate.scores import Scores
+from bareface.evaluate.splits import describe_split, folds_by_person, require_trial, shuffled_by_person
+from bareface.geometry.lbp import lbp_bins, lbp_histogram
+from bareface.locate.zohra import Crop
+from bareface.occlusion.svm import fit_svm
+from bareface.pipeline.zohra import Zohra
+
+OPERATORS = ((8, 1), (8, 2), (16, 2))
+SIGMAS = (1.5, 3.0, 4.5, 6.0, 7.5, 9.0, 12.0, 15.0, 20.0)
+IMAGES = 200  # of each class
+ALL_REGIONS, VISIBLE_REGIONS = "all regions", "occluded regions dropped"
+
+
+@dataclass(frozen=True)
+class _Crop:
+    entrant: Entrant
+
+    def __call__(self, sample: Sample) -> Crop:
+        method: Zohra = self.entrant.build()
+        with self.entrant.blaming_stages():
+            return method.crop(method.place(self.entrant.shown(sample.scan))[0])
+
+
+def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
+    clear = [r for r in dataset.records if not r.occluder and r.condition in (NEUTRAL, "light")]
+    gallery = [record for record in clear if record.is_neutral and record.role != "probe"]
+    probes = [r for r in dataset.records if r.occluder not in ("", "glasses") and r.role != "gallery"]
+    require_trial(gallery, probes, "neutral scans of two people, and scans of them that name an occluder")
+    entrant = bench.entrant("zohra", manual=bool(dataset.marked_by))
+    task, records = _Crop(entrant.analyst), [*clear, *probes]
+    comparison = compare(
+        bench, bench.entrants(dataset, ["zohra"]), gallery, probes, on_gallery=[task], on_probes=[task]
+    )
+    crops: dict[Record, Crop | None] = dict(zip(records, bench.gather(records, task)[0], strict=True))
+    fold = dict(zip(records, folds_by_person(records, bench.seed).tolist(), strict=True))
+
+    ordered = [record for own in shuffled_by_person(records, bench.seed) for record in own]
+    size = min(IMAGES, len(clear), len(probes))
+    drawn = [r for r in ordered if not r.occluder][:size] + [r for r in ordered if r.occluder][:size]
+    figures, claims = _detection(
+        drawn, [crops[r] for r in drawn], np.array([fold[r] for r in drawn]), bench.seed
+    )
+
+    with entrant.blaming_stages():
+        templates = _templates(entrant.build(), crops, fold, drawn)
+    enrolled, probed = ({record: templates.get(record) for record in part} for part in (gallery, probes))
+    arms = {
+        label: bench.score(entrant, enrolled, probed, drop_regions=drop)
+        for label, drop in ((ALL_REGIONS, False), (VISIBLE_REGIONS, True))
+    }
+    without, dropping = (each.rank1().value for each in arms.values())
+    statement = "Dropping occluded regions raises rank-1"
+    claims.append(Claim(statement, "87.0% to 92.3%", f"{without:.1%} to {dropping:.1%}", dropping > without))
+    figures += [_by_sitting(2, ALL_REGIONS, arms), published.ALL_REGIONS]
+    figures += [_by_sitting(3, VISIBLE_REGIONS, arms), published.VISIBLE_REGIONS]
+
+    pictured = any(crop.picture is not None for crop in crops.values() if crop)
+    summary = (
+        f"Occluded or not is judged on {size} clear and {size} occluded images, in five folds by person. For "
+        f"recognition every sitting's neutral images are enrolled. {describe_split(gallery, probes)} The "
+        f"numbered figures are of {entrant.label}, with the SVM and reference face fitted to the other "
+        f"folds, and recognition on {'the aligned pictures' if pictured else 'depth, for lack of pictures'}."
+    )
+    section = Section("Zohra and Gavrilova", summary, [*figures, *comparison.figures()], claims)
+    return section, {**comparison.scores, **arms}
+
+
+def _detection(
+    records: Sequence[Record], crops: Sequence[Crop | None], fold: Ints, seed: int
+) -> tuple[list[Figure], list[Claim]]:
+    """Figure 10 and Table 1."""
+    found, people = np.array([crop is not None for crop in crops]), [record.person for record in records]
+    occluded = np.array([bool(record.occluder) for record in records])
+    series, accuracy = [], {}
+    rows: list[list[Cell]] = []
+    for operator in OPERATORS:
+        features = np.array([lbp_histogram(crop.depth, *operator) for crop in crops if crop])
+        right = np.zeros((len(SIGMAS), len(records)), dtype=bool)
+        right[:, found] = [_cross_validate(features, occluded[found], fold[found], sigma) for sigma in SIGMAS]
+        best = int(right.sum(axis=1).argmax())
+        accuracy[operator] = right[best].mean()
+        series.append(Series(f"LBP {operator}", SIGMAS, right.mean(axis=1).tolist(), "dots"))
+        rates = rate(people, right[best], 1, seed), rate(people, right[best], found, seed)
+        rows.append([str(operator), lbp_bins(operator[0]), *rates, SIGMAS[best]])
+    columns = [
+        Column("LBP"),
+        Column("Features", "d"),
+        Column("Accuracy", ".2%"),
+        Column("Found only", ".2%"),
+        Column("Sigma", ".1f"),
+    ]
+    caption = "As in the paper, sigma is chosen on the folds that it is scored on, which flatters the result."
+    axes = Axis("Sigma of the radial kernel", 0, 20), Axis("Accuracy", None, 1, percent=True)
+    figures: list[Figure] = [
+        Table("table-1", "Table 1. Occluded or not, at the best sigma", columns, rows, caption),
+        published.BY_OPERATOR,
+        Chart("figure-10", "Figure 10. Occluded or not", *axes, series, "The mean over five folds."),
+    ]
+    theirs, ours = published.OCCLUDED_OR_NOT, accuracy[8, 2]
+    return figures, [
+        Claim(
+            "LBP (8, 2) and an SVM tell occluded from clear about this well",
+            f"{theirs:.1%}",
+            f"{ours:.1%}",
+            ours >= theirs - published.NEAR,
+        ),
+        Claim(
+            "LBP (8, 2) does at least as well as (8, 1) and (16, 2)",
+            "98.5%, against 97.25% and 96.75%",
+            f"{ours:.1%}, against {accuracy[8, 1]:.1%} and {accuracy[16, 2]:.1%}",
+            ours >= max(accuracy.values()),
+        ),
+    ]
+
+
+def _cross_validate(features: Floats, occluded: Bools, fold: Ints, sigma: float) -> Bools:
+    """Whether each image is classified rightly by an SVM that was fitted to the other folds."""
+    right = np.zeros(len(occluded), dtype=bool)
+    for held in (fold == number for number in np.unique(fold)):
+        if len(set(occluded[~held])) < 2:
+            raise InputError(
+                "A fold has nothing to learn from; give clear and occluded scans of more people."
+            )
+        right[held] = (
+            fit_svm(features[~held], occluded[~held], sigma=sigma).decide(features[held]) > 0
+        ) == occluded[held]
+    return right
+
+
+def _templates(
+    method: Zohra, crops: Mapping[Record, Crop | None], fold: Mapping[Record, int], drawn: Sequence[Record]
+) -> dict[Record, Floats]:
+    """Each face's template, with its occlusion found by a detector that was fitted to the other folds."""
+    templates = {}
+    for number in sorted(set(fold.values())):
+        others = {record: crop for record in drawn if fold[record] != number and (crop := crops[record])}
+        fitted = method.refit(
+            list(others.values()), [bool(r.occluder) for r in others], sigma=method.svm.sigma
+        )
+        own = {record: crop for record, crop in crops.items() if crop and fold[record] == number}
+        templates |= {record: fitted.template(crop, fitted.detect(crop)) for record, crop in own.items()}
+    return templates
+
+
+def _by_sitting(number: int, label: str, arms: Mapping[str, Scores]) -> Table:
+    probes = arms[label].probes
+    kinds = sorted({probe.occluder for probe in probes})
+    rows: list[list[Cell]] = [
+        [
+            sitting or "all",
+            *(
+                arms[label].where([(p.sitting, p.occluder) == (sitting, kind) for p in probes]).rank1()
+                for kind in kinds
+            ),
+        ]
+        for sitting in sorted({probe.sitting for probe in probes})
+    ]
+    columns = [Column("Sitting"), *(Column(kind, ".1%") for kind in kinds)]
+    return Table(f"table-{number}", f"Table {number}. Rank-1 identification, {label}", columns, rows)
