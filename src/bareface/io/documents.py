@@ -47,7 +47,8 @@ def _parse_table(text: str) -> list[dict[str, str]]:
     ]
     for at, header in enumerate(rows):
         if {"fx", "fy"} <= set(map(plain_key, header)) and not re.search(r"[:=]|\b\d", " ".join(header)):
-            return [dict(zip(header, row, strict=True)) for row in rows[at + 1 :] if len(row) == len(header)]
+            filled = [row for row in rows[at + 1 :] if len(row) == len(header) and any(map(is_number, row))]
+            return [dict(zip(header, row, strict=True)) for row in filled]
     return []
 
 

@@ -19,9 +19,8 @@ from bareface.io.obj import bare_obj, tidy_obj
 from bareface.io.pictures import at_uv
 from bareface.io.ply import tidy_ply
 from bareface.io.source import PathLike, Source, naming, open_source, parsing
-from bareface.io.stl import tidy_stl
+from bareface.io.stl import load_stl
 
-_TIDY = {"ply": tidy_ply, "stl": tidy_stl, "glb": tidy_glb}
 _REALSENSE = b"pointcloud saved from Realsense Viewer"
 
 
@@ -92,19 +91,25 @@ class _OwnFolder:
     __getitem__ = get
 
 
+def _scene(data: bytes, kind: str, folder: _OwnFolder, materials: bool) -> trimesh.Scene:
+    options: dict[str, Any] = {"process": False, "skip_materials": not materials, "resolver": folder}
+    if kind == "stl":
+        return trimesh.Scene(load_stl(data))
+    if kind == "glb":
+        return trimesh.load_scene(io.BytesIO(tidy_glb(data)), kind, **options)
+    if kind == "ply":
+        return trimesh.load_scene(io.BytesIO(tidy_ply(data)), kind, fix_texture=materials, **options)
+    text = tidy_obj(data)
+    if materials and ("\nvt " in text or "\nusemtl " in text):
+        return trimesh.load_scene(io.StringIO(text), kind, **options)
+    return trimesh.load_scene(io.StringIO(bare_obj(text)), kind, maintain_order=True, **options)
+
+
 def _load(source: Source, folder: _OwnFolder, *, materials: bool) -> tuple[trimesh.Scene, list[Part]]:
     """Parts with their vertices numbered in turn. Without materials, nothing is split or reordered."""
     kind = source.suffix[1:]
     with parsing(f"a mesh in {kind.upper()}"):
-        options: dict[str, Any] = {"process": False, "skip_materials": not materials}
-        if kind == "obj":
-            text = tidy_obj(source.data)
-            options["maintain_order"] = not (materials and ("\nvt " in text or "\nusemtl " in text))
-            file: Any = io.StringIO(bare_obj(text) if options["maintain_order"] else text)
-        else:
-            file = io.BytesIO(_TIDY[kind](source.data))
-            options["fix_texture"] = materials
-        scene = trimesh.load_scene(file, kind, resolver=folder, **options)  # type: ignore[arg-type]
+        scene = _scene(source.data, kind, folder, materials)
         parts, count = [], 0
         for node in scene.graph.nodes_geometry:
             matrix, name = scene.graph[node]
@@ -124,11 +129,6 @@ def _load(source: Source, folder: _OwnFolder, *, materials: bool) -> tuple[trime
 def _shape(source: Source) -> MeshFile:
     scene, parts = _load(source, _OwnFolder(None), materials=False)
     vertices = np.concatenate([part.placed() for part in parts])
-    if source.suffix == ".stl":  # it repeats each vertex for every triangle
-        first = first_equal(vertices)
-        kept = first == np.arange(len(first))
-        vertices, welded = vertices[kept], (np.cumsum(kept) - 1)[first]
-        parts = [replace(part, indices=welded[part.indices]) for part in parts]
     triangles = []
     for part in parts:
         if isinstance(part.geometry, trimesh.Trimesh) and len(faces := np.asarray(part.geometry.faces)):

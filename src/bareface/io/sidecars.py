@@ -4,6 +4,7 @@ from pathlib import Path
 
 from bareface.io.calibration import Calibration
 from bareface.io.intrinsics import read_calibration
+from bareface.io.limits import MAX_SIDECAR_BYTES
 from bareface.io.measured import Measured
 from bareface.io.source import Source, existing, label, naming
 
@@ -31,7 +32,12 @@ def find_sidecars(source: Source, measured: Measured) -> list[list[tuple[str, Ca
         if not shared and source.path.absolute().parent.name.lower() == "depth":  # as Open3D records
             shared = existing(source.path.absolute().parents[1], _FOLDER_STEMS, _DOCUMENTS)
     inside = [measured.calibration] if measured.calibration else []
-    return [inside + list(map(_read, own)), [_read(path) for path in shared if path != source.path]]
+    own, shared = ([path for path in paths if _could_be_one(path, source)] for paths in (own, shared))
+    return [inside + list(map(_read, own)), list(map(_read, shared))]
+
+
+def _could_be_one(path: Path, source: Source) -> bool:
+    return path != source.path and path.stat().st_size <= MAX_SIDECAR_BYTES
 
 
 def _read(path: Path) -> tuple[str, Calibration]:

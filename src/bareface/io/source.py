@@ -66,10 +66,10 @@ def stem_of(name: PathLike) -> str:
 
 def existing(folder: Path, stems: Iterable[str], suffixes: tuple[str, ...]) -> list[Path]:
     """The files of these names, with the suffix in either case. The folder is not listed: it may be huge."""
-    found = []
+    found, start = [], f"{folder}{os.sep}"
     for stem in stems:
         for suffix in suffixes:
-            spellings = (os.path.join(folder, stem + ending) for ending in (suffix, suffix.upper()))  # noqa: PTH118
+            spellings = start + stem + suffix, start + stem + suffix.upper()
             if path := next(filter(os.path.isfile, spellings), None):
                 found.append(Path(path))
     return found
