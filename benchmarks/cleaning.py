@@ -47,7 +47,7 @@ def separate(simulator, seed, kind):
 
 
 def fused(simulator, seed, kind):
-    """The same as one closed surface, with no skin where the occluder touches, as a handheld scanner gives."""
+    """The same as one closed surface, with no skin under the occluder, as a handheld scanner gives."""
     vertices, triangles, is_occluder = separate(simulator, seed, kind)
     x, y, z = ((vertices - CORNER_MM) / VOXEL_MM).T
 
@@ -115,7 +115,7 @@ def main():
         for index in range(args.scans):
             seed, kind = args.first_seed + index + index // len(KINDS) * 13, KINDS[index % len(KINDS)]
             groups[kind].append(measure(*makers[name](simulator, seed, kind), seed))
-        for kind, rows in {**groups, "all": [row for rows in groups.values() for row in rows]}.items():
+        for kind, rows in {**groups, "all": np.concatenate(list(groups.values()))}.items():
             left, lost, closed, found = np.array(rows).T
             print(
                 f"{name:14}{kind:11}{len(rows):6}{found.sum():7.0f}{left.mean():8.2%}{np.median(left):8.2%}"

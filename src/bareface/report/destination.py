@@ -22,7 +22,7 @@ _TAGGED = re.compile(r"(.*)\.(clean|face\d+)")
 _MARKED_FORMATS = (".json", ".ply", ".png")
 
 
-def _is_marked(path: Path) -> bool:
+def is_marked(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             return MARK.encode() in file.read(96)
@@ -42,7 +42,7 @@ class Destination:
     def report(self) -> dict[str, Any]:
         """The report of an earlier run; empty if there is none."""
         with suppress(OSError, ValueError):
-            if _is_marked(self.path(".json")):
+            if is_marked(self.path(".json")):
                 return json.loads(self.path(".json").read_bytes())
         return {}
 
@@ -61,7 +61,7 @@ class Destination:
         """Those of `suffixes` and of the earlier outputs that exist, and whether we wrote each."""
         listed = self.listed()
         return {
-            suffix: _is_marked(self.path(suffix)) if _carries_mark(suffix) else suffix in listed
+            suffix: is_marked(self.path(suffix)) if _carries_mark(suffix) else suffix in listed
             for suffix in dict.fromkeys((".json", *suffixes, *listed))
             if os.path.lexists(f"{self.base}{suffix}")
         }
@@ -112,7 +112,7 @@ def _as_json(report: Mapping[str, Any]) -> bytes:
 def is_output(path: Path) -> bool:
     """Whether an earlier run wrote this file."""
     stems = [path.name[: dot.start()] for dot in re.finditer(r"(?<=[^.])\.", path.name)]
-    return _is_marked(path) or any(
+    return is_marked(path) or any(
         Destination(path.with_name(stem)).existing(()).get(path.name.removeprefix(stem)) for stem in stems
     )
 

@@ -18,9 +18,11 @@ _PNG_HEADER_BYTES = 33  # the signature and the IHDR chunk
 _PLY_TYPES = {"uint8": "uchar", "float32": "float", "float64": "double"}
 
 
-def encode_png(image: NDArray[np.uint8] | NDArray[np.uint16]) -> bytes:
-    """A grey or RGB image. OpenCV's default settings are its fastest."""
+def encode_png(image: NDArray[np.uint8] | NDArray[np.uint16], *, marked: bool = False) -> bytes:
+    """A grey or RGB image, `marked` if a later run may replace it. OpenCV's defaults are its fastest."""
     _, encoded = cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image)
+    if not marked:
+        return encoded.tobytes()
     text = b"tEXtSoftware\0" + MARK.encode()
     chunk = struct.pack(">I", len(text) - 4) + text + struct.pack(">I", zlib.crc32(text))
     return b"".join((encoded[:_PNG_HEADER_BYTES].data, chunk, encoded[_PNG_HEADER_BYTES:].data))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bareface.core.errors import InputError, NoFaceError
+from bareface.core.errors import InputError
 from bareface.core.scan import Scan
 from bareface.pipeline.units import settle_unit
 from bareface.report.record import assumptions_of
@@ -12,10 +12,10 @@ from bareface.report.record import assumptions_of
 
 def scan_report(scan: Scan) -> dict[str, Any]:
     """Size, extent, distance, holes and assumptions. A unit that cannot be settled is called a guess."""
-    doubt = None
     try:
         scan = settle_unit(scan)
-    except (InputError, NoFaceError) as error:
+        doubt = "no face was found to settle it; give --mm-per-unit" if scan.unit_candidates else None
+    except InputError as error:
         doubt = str(error).removeprefix(f"{scan.source}: ")
     assumptions = assumptions_of(scan)
     if doubt is not None:

@@ -1,5 +1,7 @@
 """The files that show one face, in memory and keyed by their suffix."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -17,12 +19,14 @@ _MOST_16_BIT = 65535
 NORMALISED_MM_PER_UNIT = 0.01
 NORMALISED_ZERO = 32768
 
+_png = partial(encode_png, marked=True)
+
 
 def face_files(face: Face, normalised: bool = False) -> dict[str, bytes]:
     """`.preview.png` and `.ply`; `.mask.png` for a pixel grid; `.depth.png` or `.npy` for a depth image."""
-    files = {".preview.png": encode_png(preview(face)), ".ply": _surface(face)}
+    files = {".preview.png": _png(preview(face)), ".ply": _surface(face)}
     if len(face.scan.shape) == 2:
-        files[".mask.png"] = encode_png(face.occluded * np.uint8(255))
+        files[".mask.png"] = _png(face.occluded * np.uint8(255))
     if face.depth_mm is not None:
         files |= _depth(face.depth_mm, face.scan)
     if normalised:
@@ -54,7 +58,7 @@ def _depth(depth_mm: Floats, scan: Scan) -> dict[str, bytes]:
     if scan.integer_depth:
         whole = np.zeros(depth_mm.shape, np.uint16)
         whole[window] = np.rint(values) * fits
-        files[".depth.png"] = encode_png(whole)
+        files[".depth.png"] = _png(whole)
     if not (scan.integer_depth and fits.all()):
         exact = np.zeros(depth_mm.shape, np.float32)
         exact[window] = values
@@ -67,6 +71,6 @@ def _normalised(face: RangeFace) -> dict[str, bytes]:
     hidden = np.select([face.labels == Label.OCCLUDED, face.labels == Label.MISSING], [255, 128])
     return {
         ".normalised.npy": encode_npy(face.z_mm.astype(np.float32)),
-        ".normalised.png": encode_png(np.nan_to_num(steps).astype(np.uint16)),
-        ".normalised-mask.png": encode_png(hidden.astype(np.uint8)),
+        ".normalised.png": _png(np.nan_to_num(steps).astype(np.uint16)),
+        ".normalised-mask.png": _png(hidden.astype(np.uint8)),
     }

@@ -17,7 +17,11 @@ def in_head(points_mm: Floats) -> Bools:
     return neck | (((offset / _HEAD_RADII_MM) ** 2).sum(axis=1) < 1)
 
 
+def in_background(points_mm: Floats) -> Bools:
+    """Well behind the head, or out of arm's reach."""
+    return (points_mm[:, 2] < -260) | (np.linalg.norm(points_mm, axis=1) > _REACH_MM)
+
+
 def in_body(points_mm: Floats) -> Bools:
-    """In the trunk, behind the head or out of reach: where nothing that hides a face has its bulk."""
-    x, y, z = points_mm.T
-    return ((y < -175) & (z < -30)) | (z < -260) | (x * x + y * y + z * z > _REACH_MM**2)
+    """In the trunk or the background, where nothing that hides a face has its bulk."""
+    return ((points_mm[:, 1] < -175) & (points_mm[:, 2] < -30)) | in_background(points_mm)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bareface.core.frames import Bools, Floats, Ints
 from bareface.geometry.topology import components
-from bareface.restore.anatomy import in_body, in_head
+from bareface.restore.anatomy import in_background, in_body, in_head
 
 _SAMPLE_MM2 = 6.0
 _MOST_SAMPLES = 400_000
@@ -41,11 +41,12 @@ def sample_shells(vertices_mm: Floats, triangles: Ints, shell: Ints) -> Samples:
 def occluder_shells(samples: Samples, face_shell: int, *, foreign: Bools, own: Bools, inner: Bools) -> Bools:
     """Which shells are seen to be foreign, or belong to one that is, as a forearm does to a hand.
 
-    Of the samples, `foreign` were seen to be an occluder, `own` were seen to be skin, and `inner` lie under it.
+    Of the samples, `foreign` were seen to be an occluder and `own` to be skin; `inner` lie under it.
     """
     area = samples.area_by_shell(1.0).clip(1e-12)
     against, for_person = samples.area_by_shell(foreign), samples.area_by_shell(own)
     person = samples.area_by_shell(in_body(samples.points_mm)) > 0.4 * area
+    person |= samples.area_by_shell(in_background(samples.points_mm)) > 0.15 * area
     person[face_shell] = True
     seen = ~person & (against > np.maximum(np.minimum(_LEAST_EVIDENCE_MM2, 0.3 * area), 0.5 * for_person))
     centres = np.column_stack([samples.area_by_shell(axis) / area for axis in samples.points_mm.T])
