@@ -89,6 +89,12 @@ def test_exr(tmp_path, depth, lens, channels):
     np.testing.assert_allclose(read_scan(tmp_path / "a.exr", intrinsics=lens).depth_mm, depth, atol=1e-3)
 
 
+def test_a_cut_off_exr_leaves_standard_output_to_the_results(put, depth, refusal, capfd):
+    pytest.importorskip("OpenEXR").File({}, {"Z": depth.astype(np.float32)}).write(file := io.BytesIO())
+    assert "cut off" in refusal(put("a.exr", file.getvalue()[:-50]))
+    assert not capfd.readouterr().out
+
+
 def test_exr_without_its_extra_says_what_to_install(put, refusal, monkeypatch):
     monkeypatch.setitem(sys.modules, "OpenEXR", None)
     assert "bareface[exr]" in refusal(put("a.exr", b"v/1\x01"))

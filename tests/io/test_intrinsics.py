@@ -98,6 +98,16 @@ def test_what_opencv_writes_is_read_and_its_distortion_applied(tmp_path, png, le
     np.testing.assert_allclose(pixel.ravel(), [5, 40], atol=0.01)
 
 
+@pytest.mark.parametrize("lens_terms", [[0.1, 0.2, 0, 0], {"k1": 0.1, "k2": 0.2}])
+def test_size_and_distortion_may_stand_beside_a_nested_camera(put, png, lens_terms):
+    nested = {"fx": 116, "fy": 116, "cx": 63.5, "cy": 47.5}
+    file = put(
+        "k.json",
+        {"resolution": [128, 96], "distortion": lens_terms, "intrinsics": nested, "depth_unit": "mm"},
+    )
+    assert read_scan(png, intrinsics=file).camera == Intrinsics(58, 58, 31.5, 23.5, (0.1, 0.2, 0, 0, 0))
+
+
 def test_an_azure_factory_calibration(put):
     parameters = [0.51, 0.5, 0.49, 0.49, 1, 2, 3, 4, 5, 6, 0, 0, 0.02, 0.01]
     cameras = [{"Location": "CALIBRATION_CameraLocationD0", "Intrinsics": {"ModelParameters": parameters}}]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from bareface.core.camera import Intrinsics
 from bareface.core.errors import InputError
 
-_SAME_ASPECT = 0.01  # 848 x 480 passes for 16:9
+_SAME_ASPECT = 0.008  # 848 x 480 passes for 16:9, but 840 x 480 not for 848 x 480
 _SQUARE_PIXELS = 1.15  # fx and fy further apart than this are a copying slip
 _CENTRED = 0.23  # how far from the middle, in frame widths, the principal point of a whole frame can be
 

@@ -10,7 +10,7 @@ from bareface.io.text import is_number, read_rows, spaced, with_decimal_points
 
 
 def parse_document(text: str) -> Any:
-    if re.search(r"^[ \t]*\[?[ \t]*\{", text, re.MULTILINE):
+    if re.search(r"^[ \t\[]*\{", text, re.MULTILINE):
         with suppress(json.JSONDecodeError):  # a printed Python dict is still YAML
             return json.loads(text)
         return _parse_yaml(text)
@@ -26,7 +26,7 @@ def parse_document(text: str) -> Any:
 
 def plain_key(key: object) -> str:
     """`fx` for `Fx` and `Camera.fx`; `imagewidth` for `image_width`."""
-    return re.sub(r"^camera\d?\.|[\W_]", "", str(key).lower())
+    return re.sub(r"^camera1?\.|[\W_]", "", str(key).lower())
 
 
 def _parse_yaml(text: str) -> Any:
@@ -34,7 +34,7 @@ def _parse_yaml(text: str) -> Any:
     import yaml
 
     try:
-        plain = re.sub(r"^%YAML.*|!![\w/:.-]+|(?<=[\s\[,{])\*(?=\w)", "", text, flags=re.MULTILINE)
+        plain = re.sub(r"^%YAML.*|!![\w/:.-]+|\*", "", text, flags=re.MULTILINE)
         return next(yaml.load_all(plain, yaml.BaseLoader), None)
     except yaml.YAMLError as error:
         raise ValueError(error) from error

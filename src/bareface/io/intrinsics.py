@@ -40,13 +40,11 @@ def read_calibration(file: File) -> Calibration:
 
 
 def calibration_of(document: Any) -> Calibration:
-    nodes = list(_nodes(document, ""))
+    nodes = list(_nodes(document, "", {}))
     if nodes and {"source", "status"} <= nodes[0][1].keys():
         return Calibration()  # a report of ours, not a camera's file
     cameras = [replace(camera, name=name + camera.name) for name, node in nodes for camera in _cameras(node)]
     merged = {key: value for _, node in reversed(nodes) for key, value in node.items()}
-    if len(cameras) == 1 and cameras[0].size is None:
-        cameras = [replace(cameras[0], size=_size(nodes[0][1]))]
     return Calibration(
         tuple(cameras),
         mm_per_unit=_positive(merged, "mmperunit"),
@@ -56,16 +54,18 @@ def calibration_of(document: Any) -> Calibration:
     )
 
 
-def _nodes(document: Any, name: str) -> Iterator[tuple[str, Node]]:
-    """Every mapping in a document, with its place."""
+def _nodes(document: Any, name: str, around: Node) -> Iterator[tuple[str, Node]]:
+    """Every mapping in a document, with its place. It inherits the size and the lens stated around it."""
     if isinstance(document, list):
         for index, item in enumerate(document):
-            yield from _nodes(item, f"{name}[{index}]")
+            yield from _nodes(item, f"{name}[{index}]", around)
     elif isinstance(document, dict):
         node = {plain_key(key): value for key, value in document.items()}
-        yield name, node
+        yield name, around | node
+        shared = [key for key in node if key in _WIDTH + _HEIGHT + _SIZE or _DISTORTION.fullmatch(key)]
+        around = around | {key: node[key] for key in shared}
         for key, value in node.items():
-            yield from _nodes(value, f"{name}.{key}".lstrip("."))
+            yield from _nodes(value, f"{name}.{key}".lstrip("."), around)
 
 
 def _cameras(node: Node) -> Iterator[Stated]:
@@ -111,8 +111,8 @@ def _pinhole(values: list[float], node: Node) -> Intrinsics:
 
 
 def _distortion(node: Node) -> tuple[float, ...]:
-    lists = [_flat(value) for key, value in reversed(node.items()) if _DISTORTION.fullmatch(key)]
-    terms = next((terms for terms in lists if len(terms) >= 4), [float(node.get(term, 0)) for term in _TERMS])
+    places = [value for key, value in reversed(node.items()) if _DISTORTION.fullmatch(key)]
+    terms = next((terms for terms in map(_terms, [*places, node]) if len(terms) >= 4), [])
     if not any(terms):
         return ()
     model = str(_first(node, ("distortionmodel", "model", "type"))).lower()
@@ -121,6 +121,13 @@ def _distortion(node: Node) -> tuple[float, ...]:
             "its lens model is not OpenCV's radial one. Rectify the frames, and give their matrix."
         )
     return tuple((terms + [0.0] * 8)[: 8 if any(terms[5:]) else 5])
+
+
+def _terms(value: Any) -> list[float]:
+    """Distortion as a list or a matrix, or by the names k1, k2, p1 and so on."""
+    if isinstance(value, dict) and is_number(str(value.get("k1"))):
+        return [float(value.get(term, 0)) for term in _TERMS]
+    return _flat(value)
 
 
 def _azure(parameters: list[float]) -> Iterator[Stated]:
@@ -143,8 +150,8 @@ def _mm_per_count(node: Node) -> float | None:
         return micrometres / 1000
     if per_metre := _positive(node, "depthmapfactor"):
         return 1000 / per_metre
-    scale = _positive(node, "depthscale") or _positive(node, "depthunits") or _positive(node, "depthunit")
-    if scale is None:
+    keys = [key for key in ("depthscale", "depthunits", "depthunit") if is_number(str(node.get(key)))]
+    if not keys or (scale := _positive(node, keys[0])) is None:
         return None
     # One name has three meanings, whose values lie far apart: units per metre, metres and millimetres.
     return 1000 / scale if scale >= 100 else float(f"{scale * 1000:.6g}") if scale <= 0.01 else scale

@@ -55,7 +55,9 @@ def with_landmarks(scan: Scan, marks: dict[str, Floats]) -> Scan:
     surface = scan.points_mm().reshape(-1, 3)
     surface = sample(surface[np.isfinite(surface[:, 0])]) / scan.mm_per_unit
     gaps = {
-        unit: max(float(np.linalg.norm(surface * unit - point, axis=1).min()) for point in placed)
+        unit: max(
+            float(np.linalg.norm(surface * unit - point, axis=1).min(initial=np.inf)) for point in placed
+        )
         for unit in scan.unit_candidates or (scan.mm_per_unit,)
     }
     units = tuple(unit for unit, gap in gaps.items() if gap < _REACH_MM)

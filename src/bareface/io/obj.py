@@ -23,7 +23,7 @@ def tidy_obj(data: bytes) -> str:
 def _from_the_start(text: str) -> str:
     """A negative index counts back from its own line, but trimesh counts from the end of the file."""
     seen = {"v": 0, "vt": 0, "vn": 0}
-    blocks = re.split(r"((?:\nf .*)+)", text)
+    blocks = re.split(r"((?:\nf .*)++)", text)
     for at in range(1, len(blocks), 2):
         seen = {kind: count + blocks[at - 1].count(f"\n{kind} ") for kind, count in seen.items()}
         for before, count in zip((r"( )", r"( \d+/)", r"( \d+/\d*/)"), seen.values(), strict=True):
