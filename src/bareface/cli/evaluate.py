@@ -9,7 +9,7 @@ import click
 
 from bareface.batch.workers import Workers
 from bareface.cli.options import EXISTING_PATH, ScanReader, model_option, scan_options, worker_options
-from bareface.cli.tally import counted, say
+from bareface.cli.tally import say
 
 if TYPE_CHECKING:
     from bareface.evaluate.results import Results
@@ -113,15 +113,13 @@ def evaluate(
         say(line)
     for reason in results.unusable:
         say(f"Error: {reason}", err=True)
-    problems = f"; {counted(len(results.unusable), 'unusable scan')} counted as missed" * bool(
-        results.unusable
-    )
+    problems = "; the scans with errors count as missed" * bool(results.unusable)
     say(f"Wrote {page}{problems}.", err=True)
     raise click.exceptions.Exit(2 if results.unusable else 0)
 
 
 def _summary(results: "Results") -> list[str]:
-    lines = ["Every face and occluder is simulated."] if results.settings["simulated"] else []
+    lines = [results.settings["caveat"]] if results.settings["caveat"] else []
     width = max(len(label) for scores in results.scores.values() for label in scores) + 2
     for protocol, scores in results.scores.items():
         lines += ["", f"{protocol:{max(width, 18)}}  probes   found  rank-1     EER"]

@@ -115,6 +115,8 @@ def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
             )
         if any("\N{REPLACEMENT CHARACTER}" in cell for cell in cells):
             raise InputError(f"line {line} is not UTF-8. Save the file as CSV UTF-8.")
+        if "\n" in "".join(cells) and text.count('"') % 2:
+            raise InputError(f"a quote that opens before line {line} is never closed. Close or remove it.")
         padded = cells + [""] * len(names)
         yield line, {name: cell for name, cell in zip(names, padded, strict=False) if name}
 

@@ -14,6 +14,10 @@ from bareface.io.masks import read_mask
 from bareface.io.read import read_scan
 
 NEUTRAL = "neutral"
+SIMULATED = (
+    "Every face and occluder is simulated. The figures say nothing of real people, and cannot be set against "
+    "figures from UND, Bosphorus or EURECOM."
+)
 
 ReadOptions = dict[str, Any]  # the keyword arguments of `read_scan`
 
@@ -71,7 +75,7 @@ class Dataset:
     layout: str
     records: Sequence[Record]
     marked_by: Literal["database", "user", ""] = ""  # whose landmarks the scans carry
-    simulated: bool = False
+    caveat: str = ""  # what a reader of its figures must know
     options: Mapping[str, str] = field(default_factory=dict)  # the user's options for reading, for the record
 
 

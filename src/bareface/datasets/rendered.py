@@ -10,7 +10,8 @@ import numpy as np
 
 from bareface.core.errors import InputError
 from bareface.core.frames import Floats
-from bareface.datasets.records import Dataset, OnDisk, ReadOptions, Record, Sample, Truth
+from bareface.datasets.records import SIMULATED, Dataset, OnDisk, ReadOptions, Record, Sample, Truth
+from bareface.io.companions import AUTO
 from bareface.io.folders import ScanFile
 from bareface.io.images import decode_image
 from bareface.io.masks import read_mask
@@ -18,6 +19,11 @@ from bareface.io.source import naming, open_source, parsing
 
 INDEX = Path("truth", "index.json")
 _BARE_MM_PER_UNIT = 0.1
+_CAVEATS = {  # for the populations whose faces are not simulated
+    "real": "The faces are real, but every occluder is simulated.",
+    "own": "Every occluder is simulated, and each probe is a covered copy of a scan in the gallery. "
+    "That makes recognition far too easy: rely only on the figures for finding, masks and restoration.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +34,6 @@ class _WithTruth:
 
     def __call__(self) -> Sample:
         scan, bare_file = self.scan().scan, Path(f"{self.stem}.bare.png")
-        if not bare_file.exists():
-            return Sample(scan)
         with naming(bare_file):
             bare_mm = decode_image(open_source(bare_file).data) * np.float32(_BARE_MM_PER_UNIT)
             if bare_mm.shape != scan.shape:
@@ -42,16 +46,21 @@ class _WithTruth:
 
 def read_rendered(folder: Path, options: ReadOptions) -> Dataset:
     """Pictures are used only if `options` asks for them: "auto" stands for the folder's own."""
+    camera = folder / "intrinsics.json"  # without it, each scan has its own beside it
     with naming(folder / INDEX), parsing("an index of simulated scans"):
         index = json.loads(open_source(folder / INDEX).data)
-        own: ReadOptions = {"intrinsics": folder / "intrinsics.json", "mm_per_unit": index["mm_per_unit"]}
-        own |= options
-        if options.get("color") == "auto":
+        own = {
+            "intrinsics": camera if camera.exists() else None,
+            "mm_per_unit": index["mm_per_unit"],
+        } | options
+        if options.get("color") == AUTO:
             own["color"] = folder / "color"
-        records = [_record(folder, entry, own) for entry in index["scans"] if entry["person"]]
-    simulated = all(entry.get("population") != "real" for entry in index["scans"])
+        records = [_record(folder, entry, own) for entry in index["scans"]]
+        if not records:
+            raise InputError("it lists no scans. Simulate some people.")
+    caveat = _CAVEATS.get(records[0].columns["population"], SIMULATED)
     return Dataset(
-        folder.resolve().name, "simulate", records, "user" if options.get("landmarks") else "", simulated
+        folder.resolve().name, "simulate", records, "user" if options.get("landmarks") else "", caveat
     )
 
 

@@ -58,7 +58,7 @@ class Comparison:
         yield cmc_chart(
             self.scores, "Every probe of an enrolled person. A missed face is wrong at every rank."
         )
-        yield det_chart(self.scores, "Every probe. The dashed diagonal marks equal error rates.")
+        yield det_chart(self.scores, "Every probe.")
         yield self._discard()
         bands = [cover_band(each.covered) for each in self.known]
         if len(set(bands) - {""}) > 1:

@@ -17,7 +17,8 @@ _MOST_RANKS = 20
 def det_chart(scores: Mapping[str, Scores], caption: str) -> Chart:
     x, y = (Axis(f"False {kind} rate", 0.001, 0.8, "normal", percent=True) for kind in ("match", "non-match"))
     series = [_trade_off(label, each) for label, each in scores.items()]
-    diagonal = Series("", [0.001, 0.8], [0.001, 0.8], "reference")
+    diagonal = Series("", [0, 1], [0, 1], "reference")
+    caption += " Rates under 0.1% are drawn on the edge, and the diagonal marks equal rates."
     return Chart("det", "Detection error trade-off", x, y, [*series, diagonal], caption)
 
 

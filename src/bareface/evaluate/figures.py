@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
+from bareface.evaluate.claims import Claim
 from bareface.evaluate.intervals import Estimate
 
 Cell: TypeAlias = Estimate | float | int | str | None
@@ -65,15 +66,6 @@ class Pictures:
 
 
 Figure: TypeAlias = Table | Chart | Pictures
-
-
-class Claim(NamedTuple):
-    """A finding of a paper, tried again."""
-
-    statement: str
-    published: str
-    measured: str
-    holds: bool
 
 
 @dataclass(frozen=True)

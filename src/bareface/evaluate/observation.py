@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bareface.core.frames import Floats
+from bareface.core.frames import Bools, Floats
+from bareface.core.scan import Scan
 from bareface.datasets.records import Sample, Truth
 from bareface.evaluate.metrics import MaskCounts, mask_counts
 from bareface.pipeline.face import Face
@@ -35,8 +36,12 @@ def known(sample: Sample) -> Known:
     truth, pictured = sample.truth, sample.scan.picture is not None
     if truth is None:
         return Known(has_picture=pictured)
-    judged = truth.judged & np.isfinite(sample.scan.points_mm()[..., 2])
+    judged = truth.judged & _measured(sample.scan)
     return Known(truth.covered, mask_counts(np.zeros_like(judged), truth.occluded, judged), pictured)
+
+
+def _measured(scan: Scan) -> Bools:
+    return np.isfinite(scan.points_mm()[..., 2]) if scan.depth_mm is None else scan.depth_mm > 0
 
 
 def is_in_place(landmarks: Mapping[str, Floats], truth: Truth) -> bool:
@@ -48,9 +53,7 @@ def observe(face: Face, truth: Truth | None) -> Observation:
     seen = Observation(face.template, found=True, quality=face.quality)
     if truth is None:
         return seen
-    mask = mask_counts(
-        face.occluded, truth.occluded, truth.judged & np.isfinite(face.scan.points_mm()[..., 2])
-    )
+    mask = mask_counts(face.occluded, truth.occluded, truth.judged & _measured(face.scan))
     if not is_in_place(face.landmarks, truth):
         return seen._replace(found=False, mask=mask._replace(hit=0))
     if truth.bare_mm is None or face.depth_mm is None:

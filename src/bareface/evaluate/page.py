@@ -39,7 +39,9 @@ def number(cell: Cell, spec: str) -> str:
 
 
 def heading(column: Column) -> str:
-    return column.name + ("\N{NO-BREAK SPACE}(%)" if column.format.endswith("%") else "")
+    return column.name.replace("-", "\N{NON-BREAKING HYPHEN}") + (
+        " (%)" if column.format.endswith("%") else ""
+    )
 
 
 _TEMPLATES = Environment(

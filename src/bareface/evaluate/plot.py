@@ -13,7 +13,7 @@ from bareface.evaluate.figures import Axis, Chart, Series
 
 LEFT, TOP, RIGHT, BOTTOM = 58, 12, 424, 268  # the frame of the plot, in the drawing's units
 WIDTH = 440
-_LETTER = 6.1  # about the width of a letter of the legend
+_LETTER = 6.4  # about the width of a letter of the legend
 
 # Okabe and Ito's colours, which the colour-blind can tell apart, and dashes for print in grey.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -34,19 +34,19 @@ class Ruler:
     end: float
 
     def place(self, values: ArrayLike) -> Floats:
-        """Values beyond the axis stay beyond it, to be clipped."""
+        """A rate too small for a warped axis, such as 0, is drawn on its edge."""
         warped = np.r_[self.low, self.high, values]
         if self.axis.scale == "log":
-            warped = np.log(warped.clip(self.low / 100))
+            warped = np.log(warped.clip(self.low))
         elif self.axis.scale == "normal":
-            warped = _deviate(warped.clip(self.low / 100, 1 - 1e-6))
+            warped = _deviate(warped.clip(self.low, 1 - 1e-6))
         share = (warped[2:] - warped[0]) / (warped[1] - warped[0])
         return (self.start + share * (self.end - self.start)).round(1)
 
     @property
     def labels(self) -> list[tuple[float, str]]:
         shown = self.ticks * (100 if self.axis.percent else 1)
-        texts = [f"{value:g}".replace("-", "\N{MINUS SIGN}") for value in shown.round(9) + 0.0]
+        texts = [f"{value:.12g}".replace("-", "\N{MINUS SIGN}") for value in shown.round(9) + 0.0]
         return list(zip(self.place(self.ticks).tolist(), texts, strict=True))
 
     @property

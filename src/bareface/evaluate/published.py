@@ -1,4 +1,4 @@
-"""The papers' own results, on their own data. They are shown as theirs, and nothing is computed from them."""
+"""The papers' own results, on their own data. The report shows them as theirs."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,6 @@ _UND = "Colombo, Cusano and Schettini, on the UND database with artificial occlu
 _BOSPHORUS = "Colombo, Cusano and Schettini, on the Bosphorus database"
 _EURECOM = "Zohra and Gavrilova, on the EURECOM Kinect database"
 
-NEAR = 0.03  # a published rate is reproduced if ours is at most this much lower
 PRECISION, RECALL, OCCLUDED_OR_NOT = 0.965, 0.921, 0.985
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bareface.core.errors import InputError
+from bareface.evaluate.claims import NEAR
 from bareface.evaluate.export import figure_csv, figure_json, score_files
 from bareface.evaluate.figures import Chart, Column, Pictures, Section, Table, slug
 from bareface.evaluate.page import chart_svg, report_html
@@ -26,14 +27,11 @@ class Results:
 
     @property
     def claims(self) -> Table | None:
-        rows = [
-            [claim.statement, claim.published, claim.measured, "yes" if claim.holds else "no"]
-            for section in self.sections.values()
-            for claim in section.claims
-        ]
+        rows = [claim for section in self.sections.values() for claim in section.claims]
         columns = [Column(name) for name in ("Claim", "Published, on their data", "Measured here", "Holds")]
         caption = (
-            "Judged on the values alone: see the intervals in each section before relying on a small gap."
+            f"A rate holds if it is at most {100 * NEAR:g} points below the published one, and an order "
+            "if it is strict. Both go by the values alone: see the intervals before relying on a small gap."
         )
         return Table("claims", "The papers' claims", columns, rows, caption) if rows else None
 
@@ -43,7 +41,7 @@ class Results:
                 "title": section.title,
                 "summary": section.summary,
                 "figures": {f.id: figure_json(f) for f in section.figures if not isinstance(f, Pictures)},
-                "claims": [{**claim._asdict(), "holds": bool(claim.holds)} for claim in section.claims],
+                "claims": [claim._asdict() for claim in section.claims],
             }
             for name, section in self.sections.items()
         }

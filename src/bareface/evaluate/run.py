@@ -71,7 +71,7 @@ def evaluate(
     settings = {
         "data": data.name,
         "layout": data.layout,
-        "simulated": data.simulated,
+        "caveat": data.caveat,
         "read with": data.options,
         "protocols": chosen,
         "methods": versions,

@@ -9,7 +9,7 @@ import numpy as np
 
 from bareface.core.frames import LANDMARKS, Floats, Pose
 from bareface.core.scan import Scan
-from bareface.datasets.records import Dataset, Record, Sample, Truth
+from bareface.datasets.records import SIMULATED, Dataset, Record, Sample, Truth
 from bareface.facespace.meanface import with_centres
 from bareface.geometry.view import View, camera_view
 from bareface.pipeline.analysis import analyze
@@ -32,8 +32,9 @@ class Setup(NamedTuple):
     picture: bool = False
 
 
-_SCANNER = Setup("laser", (900, 1200), (5, 4, 2), 0.3)
-_KINECT_PORTRAIT = Setup("structured_light", (650, 850), (3, 3, 2), 0.15, picture=True)
+# Expressions stand in for all that changes between real sittings, and still fall short of the first paper's.
+_SCANNER = Setup("laser", (900, 1200), (5, 4, 2), 1.0)
+_KINECT_PORTRAIT = Setup("structured_light", (650, 850), (3, 3, 2), 0.4, picture=True)
 _KINECT_AT_A_DOOR = Setup("structured_light", (550, 1100), (14, 9, 6), 0.8)
 
 
@@ -130,7 +131,7 @@ class Cast:
         return Record(f"p{index:03}/{shot:02}", f"p{index:03}", load, occluder=occluder)
 
     def _dataset(self, records: list[Record]) -> Dataset:
-        return Dataset(f"{self.people} simulated people", "simulated", records, "database", simulated=True)
+        return Dataset(f"{self.people} simulated people", "simulated", records, "database", SIMULATED)
 
 
 @dataclass(frozen=True)
@@ -161,9 +162,9 @@ class _Occluded:
         )
 
 
-def occlude_artificially(records: list[Record], seed: int, model: Path | None) -> list[Record]:
+def occlude_artificially(records: list[Record], seed: list[int], model: Path | None) -> list[Record]:
     """Each bare scan behind one of the first paper's eight objects, which get equal shares of the scans."""
-    rng = np.random.default_rng([seed, len(records)])
+    rng = np.random.default_rng(seed)
     kinds = [PAPER_KINDS[index % len(PAPER_KINDS)] for index in rng.permutation(len(records))]
     return [
         replace(

@@ -7,9 +7,10 @@ import numpy as np
 from bareface.datasets.records import Dataset
 from bareface.evaluate import published
 from bareface.evaluate.bench import Bench
+from bareface.evaluate.claims import rises
 from bareface.evaluate.comparison import compare
 from bareface.evaluate.curves import roc_chart
-from bareface.evaluate.figures import Cell, Claim, Column, Section, Table
+from bareface.evaluate.figures import Cell, Column, Section, Table
 from bareface.evaluate.intervals import Estimate
 from bareface.evaluate.protocols.colombo_und import AUTOMATIC
 from bareface.evaluate.scores import Scores
@@ -46,14 +47,10 @@ def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
 
     claims = []
     if "mouth" in kinds and len(kinds) > 1:
-        rates = {
-            kind: rate.value
-            for kind, rate in zip(kinds, _by_kind(automatic.without_missed(), kinds), strict=True)
-        }
-        mouth, others = rates.pop("mouth"), np.array(list(rates.values()))
-        measured = f"{mouth:.1%}, against {others.min():.1%} to {others.max():.1%}"
-        statement = "After automatic normalisation, a covered mouth costs the most rank-1"
-        claims.append(Claim(statement, "74.8%, against 90.5% to 94.2%", measured, mouth < others.min()))
+        rates = [rate.value for rate in _by_kind(automatic.without_missed(), kinds)]
+        mouth = rates.pop(kinds.index("mouth"))
+        statement = "Over found faces, rank-1 is lowest with the mouth covered (mouth, worst other occlusion)"
+        claims.append(rises(statement, [0.7475, 0.9047], [mouth, float(np.min(rates))]))
     summary = (
         f"Neutral scans are enrolled, and every occluded scan is a probe. {describe_split(gallery, probes)}"
     )

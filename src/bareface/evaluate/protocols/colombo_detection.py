@@ -10,15 +10,16 @@ import numpy as np
 from bareface.core.frames import Bools, Floats
 from bareface.datasets.records import Record
 from bareface.evaluate import published
+from bareface.evaluate.claims import Claim, reaches
 from bareface.evaluate.curves import histogram
-from bareface.evaluate.figures import Axis, Cell, Chart, Claim, Column, Figure, Series, Table
+from bareface.evaluate.figures import Axis, Cell, Chart, Column, Figure, Series, Table
 from bareface.evaluate.intervals import Estimate, ratio
 from bareface.evaluate.metrics import MaskCounts, mask_counts
 from bareface.pipeline.colombo import Colombo
 from bareface.simulate.occluders import DRAPED
 
 TAUS_MM = (0.3, 0.5, 0.7, 1.0, 1.4, 1.9, 2.5, 3.5, 5.0, 7.0, 10.0)
-_NOTED_MM = (0.5, 1.0, 1.9, 5.0, 10.0)
+_NOTED_MM = (0.5, 1.0, 1.9, 3.5, 10.0)
 
 
 class Pair(NamedTuple):
@@ -52,15 +53,8 @@ def detection_figures(
     claims = []
     if held:
         precision, recall, _ = (rate.value for rate in rates["test, held off the face"])
-        claims.append(
-            Claim(
-                "Precision and recall for objects held off the face, with exact normalisation, are near",
-                f"{published.PRECISION:.1%}, {published.RECALL:.1%}",
-                f"{precision:.1%}, {recall:.1%}",
-                precision >= published.PRECISION - published.NEAR
-                and recall >= published.RECALL - published.NEAR,
-            )
-        )
+        statement = "With exact normalisation, objects held off the face get this precision and recall"
+        claims.append(reaches(statement, [published.PRECISION, published.RECALL], [precision, recall]))
     charts = [
         *_histograms(method, training, test),
         *_sweeps(method, training, test),
@@ -132,7 +126,7 @@ def _sweeps(method: Colombo, training: Sequence[Pair], test: Sequence[Pair]) -> 
     for label, pairs in (("training set", training), ("test set", test)):
         covered = [MaskCounts.total(_on_occluded(detector, pairs)) for detector in detectors]
         clean = [MaskCounts.total(_on_clean(detector, pairs)) for detector in detectors]
-        notes = [f"{tau:g}" if tau in _NOTED_MM else "" for tau in TAUS_MM]
+        notes = [f"{tau:g}" if tau in _NOTED_MM and pairs is test else "" for tau in TAUS_MM]
         trade_offs.append(
             Series(label, [c.recall for c in covered], [c.precision for c in covered], "dots", notes)
         )

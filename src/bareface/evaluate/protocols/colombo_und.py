@@ -6,7 +6,6 @@ Fisherfaces are fitted to the training set, which is also the gallery.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -16,10 +15,11 @@ from bareface.datasets.records import Dataset, Record, Sample
 from bareface.evaluate import published
 from bareface.evaluate.bench import Bench
 from bareface.evaluate.breakdown import COVER_BANDS
+from bareface.evaluate.claims import Claim, rises
 from bareface.evaluate.comparison import RECOGNITION, compare, recognition_cells
 from bareface.evaluate.curves import roc_chart
 from bareface.evaluate.entrants import Entrant
-from bareface.evaluate.figures import Cell, Claim, Column, Figure, Section, Table
+from bareface.evaluate.figures import Cell, Column, Figure, Section, Table
 from bareface.evaluate.observation import is_in_place
 from bareface.evaluate.protocols.colombo_detection import Pair, detection_figures
 from bareface.evaluate.scores import Scores
@@ -65,8 +65,9 @@ class _Automatic:
 def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
     gallery, bare = training_and_test([record for record in dataset.records if record.is_neutral], bench.seed)
     require_trial(gallery, bare, "two people with three neutral scans, and more of at least one of them")
-    covered = occlude_artificially([*gallery, *bare], bench.seed, bench.model)
-    training, test = covered[: len(gallery)], covered[len(gallery) :]
+    training = occlude_artificially(gallery, [bench.seed, 0], bench.model)
+    test = occlude_artificially(bare, [bench.seed, 1], bench.model)
+    covered = [*training, *test]
     entrant, entrants = bench.entrant("colombo"), bench.entrants(dataset)
     manual, automatic = _Manual(entrant.analyst), _Automatic(entrant.analyst)
     comparison = compare(bench, entrants, gallery, test, on_probes=[manual, automatic])
@@ -192,25 +193,21 @@ def _recognition_figures(arms: Mapping[str, Scores], sizes: Mapping[str, Scores]
 
 
 def _claims(arms: Mapping[str, Scores], sizes: Mapping[str, Scores]) -> list[Claim]:
-    def rising(statement: str, theirs: str, ordered: Sequence[Scores]) -> Claim:
-        rates = [each.eer().value for each in ordered]
-        holds = all(a <= b for a, b in pairwise(rates)) and rates[0] < rates[-1]
-        return Claim(statement, theirs, ", ".join(f"{rate:.1%}" for rate in rates), holds)
-
+    order = [arms[label].eer().value for label in (CLEAN, EXACT, DETECTED, UNRESTORED)]
+    automatic = [order[2], arms[AUTOMATIC].without_missed().eer().value]
     claims = [
-        rising(
+        rises(
             "EER rises from clean faces to the exact mask, the detected mask and no restoration",
-            "2.0%, 2.2%, 6.2%, 48.8%",
-            [arms[label] for label in (CLEAN, EXACT, DETECTED, UNRESTORED)],
+            [0.020, 0.022, 0.062, 0.488],
+            order,
         ),
-        rising(
-            "Automatic normalisation raises the EER, even over found faces",
-            "6.2%, 11.5%",
-            [arms[DETECTED], arms[AUTOMATIC].without_missed()],
+        rises(
+            "EER rises from manual to automatic normalisation, over found faces", [0.062, 0.115], automatic
         ),
     ]
     if len(sizes) == 3:
+        by_size = [each.eer().value for each in sizes.values()]
         claims.append(
-            rising("EER rises with the size of the occluder", "4.8%, 10.3%, 22.2%", list(sizes.values()))
+            rises("EER rises from small to medium and large occluders", [0.048, 0.103, 0.222], by_size)
         )
     return claims

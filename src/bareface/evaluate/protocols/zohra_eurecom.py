@@ -13,9 +13,10 @@ from bareface.core.frames import Bools, Floats, Ints
 from bareface.datasets.records import NEUTRAL, Dataset, Record, Sample
 from bareface.evaluate import published
 from bareface.evaluate.bench import Bench
+from bareface.evaluate.claims import Claim, reaches, rises
 from bareface.evaluate.comparison import compare
 from bareface.evaluate.entrants import Entrant
-from bareface.evaluate.figures import Axis, Cell, Chart, Claim, Column, Figure, Section, Series, Table
+from bareface.evaluate.figures import Axis, Cell, Chart, Column, Figure, Section, Series, Table
 from bareface.evaluate.intervals import rate
 from bareface.evaluate.scores import Scores
 from bareface.evaluate.splits import describe_split, folds_by_person, require_trial, shuffled_by_person
@@ -67,9 +68,8 @@ def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
         label: bench.score(entrant, enrolled, probed, drop_regions=drop)
         for label, drop in ((ALL_REGIONS, False), (VISIBLE_REGIONS, True))
     }
-    without, dropping = (each.rank1().value for each in arms.values())
-    statement = "Dropping occluded regions raises rank-1"
-    claims.append(Claim(statement, "87.0% to 92.3%", f"{without:.1%} to {dropping:.1%}", dropping > without))
+    rank1 = [each.rank1().value for each in arms.values()]
+    claims.append(rises("Rank-1 rises when occluded regions are dropped", [0.8702, 0.9231], rank1))
     figures += [_by_sitting(2, ALL_REGIONS, arms), published.ALL_REGIONS]
     figures += [_by_sitting(3, VISIBLE_REGIONS, arms), published.VISIBLE_REGIONS]
 
@@ -115,19 +115,13 @@ def _detection(
         published.BY_OPERATOR,
         Chart("figure-10", "Figure 10. Occluded or not", *axes, series, "The mean over five folds."),
     ]
-    theirs, ours = published.OCCLUDED_OR_NOT, accuracy[8, 2]
+    theirs, ours = published.OCCLUDED_OR_NOT, accuracy.pop((8, 2))
     return figures, [
-        Claim(
-            "LBP (8, 2) and an SVM tell occluded from clear about this well",
-            f"{theirs:.1%}",
-            f"{ours:.1%}",
-            ours >= theirs - published.NEAR,
-        ),
-        Claim(
-            "LBP (8, 2) does at least as well as (8, 1) and (16, 2)",
-            "98.5%, against 97.25% and 96.75%",
-            f"{ours:.1%}, against {accuracy[8, 1]:.1%} and {accuracy[16, 2]:.1%}",
-            ours >= max(accuracy.values()),
+        reaches("LBP (8, 2) and an SVM tell occluded from clear this well", [theirs], [ours]),
+        rises(
+            "LBP (8, 2) beats the other operators at that (best other, it)",
+            [0.9725, theirs],
+            [max(accuracy.values()), ours],
         ),
     ]
 
