@@ -209,7 +209,19 @@ def test_eurecom_as_distributed(tmp_path):
 
 
 def test_the_simulators_folder_with_every_method(tmp_path):
-    arguments = ["simulate", "-o", str(tmp_path / "set"), "--people", "2", "--sensor", "laser"]
+    arguments = [
+        "simulate",
+        "-o",
+        str(tmp_path / "set"),
+        "--people",
+        "2",
+        "--probes",
+        "2",
+        "--occluder",
+        "hand",
+        "--sensor",
+        "laser",
+    ]
     assert CliRunner().invoke(app, arguments).exit_code == 0
     index = json.loads((tmp_path / "set/truth/index.json").read_text())
     for entry, record in zip(index["scans"], open_dataset(tmp_path / "set").records, strict=True):

@@ -13,7 +13,7 @@ from bareface.evaluate.scores import Scores
 from bareface.io.text import column_name
 
 COVER_BANDS = ("next to none", "under 20%", "20 to 40%", "40% and over")
-_MOST_GROUPS = 20  # in a column that is reported without being asked for
+_MOST_GROUPS = 24  # in a column that is reported without being asked for
 _SHORT = ("occluder", "condition", "sitting")  # unless asked for, these get rank-1 alone
 
 
@@ -37,14 +37,14 @@ def find_columns(wanted: Sequence[str], record: Record) -> list[str]:
 def column_tables(scores: Mapping[str, Scores], by: Sequence[str], fmr: float) -> Iterator[Table]:
     """A table for each column in `by`, and for each other one that parts the probes into a few groups."""
     probes = next(iter(scores.values())).probes
-    asked, ids = find_columns(by, probes[0]), set()
+    asked, ids = find_columns(by, probes[0]), {""}
     for index, column in enumerate(probes[0].labels):
         values = [probe.labels[column] or "(blank)" for probe in probes]
-        few = 1 < len(set(values)) <= min(_MOST_GROUPS, len(values) / 2) and column != "subject"
-        if column in _SHORT and column not in asked and len(set(values)) > 1:
+        few = 1 < len(set(values)) <= _MOST_GROUPS and column != "subject"
+        if few and column in _SHORT and column not in asked:
             yield rank1_table(column, scores, values, sorted(set(values)))
-        elif column in asked or few:
-            name = slug(column) if slug(column) not in ids | {""} else f"column-{index}"
+        elif column in asked or (few and len(set(values)) <= len(values) / 2):
+            name = slug(column) if slug(column) not in ids else f"column-{index}"
             ids.add(name)
             yield _error_table(f"errors-by-{name}", column, scores, values, fmr)
 

@@ -46,14 +46,15 @@ def figure_csv(figure: Table | Chart) -> str:
             notes = series.notes or [""] * len(x)
             rows += [[series.label, *point] for point in zip(x, series.y, notes, strict=True)]
         return _csv(rows)
-    table: list[list[Cell]] = [["source"], *([figure.published_by or "measured"] for _ in figure.rows)]
+    table: list[list[Cell]] = [[figure.published_by or "measured"] for _ in figure.rows]
+    header: list[Cell] = ["source"]
     for index, column in enumerate(figure.columns):
         cells = [row[index] for row in figure.rows]
         spread = any(isinstance(cell, Estimate) for cell in cells)
-        table[0] += [column.name, f"{column.name} low", f"{column.name} high"] if spread else [column.name]
-        for line, cell in zip(table[1:], cells, strict=True):
+        header += [column.name, f"{column.name} low", f"{column.name} high"] if spread else [column.name]
+        for line, cell in zip(table, cells, strict=True):
             line += cell if isinstance(cell, Estimate) else [cell, None, None] if spread else [cell]
-    return _csv(table)
+    return _csv([header, *table])
 
 
 def _csv(rows: Iterable[Sequence[Cell]]) -> str:
@@ -72,7 +73,7 @@ def score_files(scores: Scores) -> dict[str, Iterator[str]]:
     names = [_identifier(name) for name in scores.names]
     probes = [_identifier(probe.name) for probe in scores.probes]
     people = [_identifier(person) for person in scores.people]
-    table, missed = scores.table.clip(_LOWEST), np.isnan(scores.table).all(axis=1)
+    table, missed = scores.table.clip(_LOWEST), scores.faceless
     ranked = np.flatnonzero(~missed & (scores.own >= 0))
     genuine, impostor = (part[~np.isnan(part)].clip(_LOWEST) for part in scores.split)
 

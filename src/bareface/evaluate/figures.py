@@ -80,4 +80,4 @@ class Section:
 
 def slug(text: str) -> str:
     """A name fit for a file on any system."""
-    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:120]
+    return re.sub(r"[\W_]+", "-", text.lower()).strip("-")[:80]

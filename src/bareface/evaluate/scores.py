@@ -44,9 +44,14 @@ class Scores:
         first[self.own >= 0] = metrics.ranks(self.table, self.own) == 1
         return first
 
+    @property
+    def faceless(self) -> Bools:
+        """The probes in which the method gave no face at all."""
+        return np.isnan(self.table[:, 0])
+
     def where(self, chosen: ArrayLike) -> "Scores":
         rows = np.flatnonzero(chosen)
-        probes = [self.probes[row] for row in rows]
+        probes = [self.probes[row] for row in rows.tolist()]
         return replace(self, table=self.table[rows], probes=probes, found=self.found[rows])
 
     def without_missed(self) -> "Scores":

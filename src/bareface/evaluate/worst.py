@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from bareface.core.camera import Orthographic
-from bareface.core.errors import BarefaceError, NoFaceError
+from bareface.core.errors import NoFaceError
 from bareface.core.scan import Scan
 from bareface.datasets.records import Record
 from bareface.evaluate.bench import Bench
@@ -41,7 +41,7 @@ def _worst(scores: Scores, count: int) -> list[int]:
         margin = np.where(genuine, scores.table, 0).sum(axis=1) - np.where(
             genuine, -np.inf, scores.table
         ).max(axis=1)
-    missed = np.isnan(scores.table).all(axis=1)
+    missed = scores.faceless
     ranked = [
         int(row) for row in np.argsort(margin, kind="stable") if scores.own[row] >= 0 and not missed[row]
     ]
@@ -51,8 +51,8 @@ def _worst(scores: Scores, count: int) -> list[int]:
 def _caption(entrant: Entrant, scores: Scores, row: int) -> str:
     probe, own = scores.probes[row], scores.table[row]
     start = f"{entrant.label}: {probe.name}" + (f" ({probe.occluder})" if probe.occluder else "")
-    if np.isnan(own).all():
-        return f"{start}. No face was found."
+    if scores.faceless[row]:
+        return f"{start}. No face was found in it."
     place = int(ranks(own[None], scores.own[row : row + 1])[0])
     outcome = (
         "Named rightly."
@@ -64,7 +64,7 @@ def _caption(entrant: Entrant, scores: Scores, row: int) -> str:
 
 def _picture(job: tuple[Entrant, Record]) -> bytes | None:
     entrant, record = job
-    with suppress(BarefaceError, OSError):
+    with suppress(Exception):  # the first pass has reported whatever is wrong with this scan
         scan = record.load().scan
         try:
             picture = preview(entrant.analyze(scan))

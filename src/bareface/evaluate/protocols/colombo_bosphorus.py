@@ -26,13 +26,13 @@ def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
     comparison = compare(bench, entrants, gallery, probes)
     automatic = comparison.scores[colombo.label]
 
-    curves = {"real occlusions, found only": automatic.without_missed(), "real occlusions, all": automatic}
+    curves = {"found only": automatic.without_missed(), "all probes": automatic}
     if earlier := bench.scores.get("colombo-und"):
-        curves["artificial occlusions, found only"] = earlier[AUTOMATIC].without_missed()
-    figure = roc_chart(18, "Verification after automatic normalisation", curves, "The method is colombo.")
+        curves["UND protocol, found only"] = earlier[AUTOMATIC].without_missed()
+    figure = roc_chart(18, "Verification after automatic normalisation", curves, "Of the method colombo.")
 
     present = {probe.occluder for probe in probes}
-    kinds = [kind for kind in ("eye", "mouth", "glasses", "hair") if kind in present]
+    kinds: list[str] = [kind for kind in ("eye", "mouth", "glasses", "hair") if kind in present]
     kinds += sorted(present - set(kinds))
     rows = {
         alyuz.label: comparison.scores[alyuz.label],
@@ -55,7 +55,7 @@ def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
         f"Neutral scans are enrolled, and every occluded scan is a probe. {describe_split(gallery, probes)}"
     )
     figures = [table, published.BY_OCCLUSION, figure, *comparison.figures()]
-    return Section("Colombo et al.: real occlusions", summary, figures, claims), comparison.scores
+    return Section("Colombo et al., Bosphorus protocol", summary, figures, claims), comparison.scores
 
 
 def _by_kind(scores: Scores, kinds: Sequence[str]) -> list[Estimate]:

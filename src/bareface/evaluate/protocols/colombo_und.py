@@ -103,9 +103,7 @@ def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
         "99% of the training set's variance."
     )
     figures = [*detection, *_recognition_figures(arms, sizes), *comparison.figures()]
-    section = Section(
-        "Colombo et al.: artificial occlusions", summary, figures, [*claim, *_claims(arms, sizes)]
-    )
+    section = Section("Colombo et al., UND protocol", summary, figures, [*claim, *_claims(arms, sizes)])
     return section, {**comparison.scores, **arms}
 
 

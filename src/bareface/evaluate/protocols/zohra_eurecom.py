@@ -80,7 +80,9 @@ def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
         f"numbered figures are of {entrant.label}, with the SVM and reference face fitted to the other "
         f"folds, and recognition on {'the aligned pictures' if pictured else 'depth, for lack of pictures'}."
     )
-    section = Section("Zohra and Gavrilova", summary, [*figures, *comparison.figures()], claims)
+    section = Section(
+        "Zohra and Gavrilova, EURECOM protocol", summary, [*figures, *comparison.figures()], claims
+    )
     return section, {**comparison.scores, **arms}
 
 
@@ -144,7 +146,7 @@ def _templates(
     method: Zohra, crops: Mapping[Record, Crop | None], fold: Mapping[Record, int], drawn: Sequence[Record]
 ) -> dict[Record, Floats]:
     """Each face's template, with its occlusion found by a detector that was fitted to the other folds."""
-    templates = {}
+    templates: dict[Record, Floats] = {}
     for number in sorted(set(fold.values())):
         others = {record: crop for record in drawn if fold[record] != number and (crop := crops[record])}
         fitted = method.refit(
