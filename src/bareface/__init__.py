@@ -11,22 +11,46 @@ if TYPE_CHECKING:
     from bareface.core.errors import NoFaceError as NoFaceError
     from bareface.core.rangeface import Label as Label
     from bareface.core.scan import Scan as Scan
+    from bareface.gallery.errors import GalleryError as GalleryError
+    from bareface.gallery.errors import RefusedError as RefusedError
+    from bareface.gallery.errors import UnknownNameError as UnknownNameError
+    from bareface.match.decision import Identification as Identification
+    from bareface.match.decision import Verification as Verification
     from bareface.pipeline.analysis import analyze as analyze
     from bareface.pipeline.analysis import analyze_all as analyze_all
     from bareface.pipeline.face import Face as Face
+    from bareface.pipeline.gallery import Gallery as Gallery
+    from bareface.pipeline.method import load_method as load_method
+    from bareface.pipeline.simulation import load_simulator as load_simulator
+    from bareface.pipeline.tracker import Tracked as Tracked
+    from bareface.pipeline.tracker import Tracker as Tracker
+    from bareface.pipeline.units import read_scan as read_scan
+    from bareface.report.save import save_face as save_face
 
 # Names load on first use, so that `bareface --help` does not wait for NumPy.
 _HOMES = {
     "BarefaceError": "core.errors",
     "Face": "pipeline.face",
+    "Gallery": "pipeline.gallery",
+    "GalleryError": "gallery.errors",
+    "Identification": "match.decision",
     "InputError": "core.errors",
     "Intrinsics": "core.camera",
     "Label": "core.rangeface",
     "NoFaceError": "core.errors",
     "Orthographic": "core.camera",
+    "RefusedError": "gallery.errors",
     "Scan": "core.scan",
+    "Tracked": "pipeline.tracker",
+    "Tracker": "pipeline.tracker",
+    "UnknownNameError": "gallery.errors",
+    "Verification": "match.decision",
     "analyze": "pipeline.analysis",
     "analyze_all": "pipeline.analysis",
+    "load_method": "pipeline.method",
+    "load_simulator": "pipeline.simulation",
+    "read_scan": "pipeline.units",
+    "save_face": "report.save",
 }
 __all__ = sorted(_HOMES)
 

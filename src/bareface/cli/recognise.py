@@ -85,7 +85,7 @@ def enroll(
     names = _names(listing, name)
     gallery = open_gallery(location, method=method, model=model).create()
     tally = Tally(as_json=as_json, passed_over=listing.passed_over)
-    results = _analysed(make_enrolment, gallery, listing, read, workers)
+    results = analysed(make_enrolment, gallery, listing, read, workers)
     for (file, result), person in zip(results, names, strict=True):
         if isinstance(result, Enrolment):
             try:
@@ -171,7 +171,7 @@ def _answer(
     listing = list_scans(inputs, read)
     tally = Tally(as_json=as_json, passed_over=listing.passed_over)
     extrapolated = False
-    for file, result in _analysed(make_probe, gallery, listing, read, workers):
+    for file, result in analysed(make_probe, gallery, listing, read, workers):
         answer = decide(result).to_json() if isinstance(result, Probe) else undecided.to_json() | result
         if answer["status"] == "error":
             answer["advice"] = []
@@ -180,7 +180,7 @@ def _answer(
     tally.finish(*["the threshold is extrapolated beyond the rates measured"] * extrapolated)
 
 
-def _analysed(
+def analysed(
     make: Callable[..., "Probe"], gallery: "Gallery", listing: "Listing", read: ScanReader, workers: Workers
 ) -> Iterator[tuple["ScanFile", Any]]:
     """Each file with its record, or with the report of its failure."""

@@ -21,7 +21,7 @@ class Fragments(NamedTuple):
 def rasterize(col: Floats, row: Floats, height: Floats, triangles: Ints, shape: tuple[int, int]) -> Floats:
     """The greatest linearly interpolated `height` at each pixel centre, -inf where no triangle lies."""
     image = np.full(shape[0] * shape[1], -np.inf, dtype=np.float32)
-    corners = triangles.T
+    corners = np.ascontiguousarray(triangles.T)
     x, y, z = (np.asarray(values, dtype=np.float32)[corners] for values in (col, row, height))
     first = np.clip(np.ceil(y.min(axis=0)), 0, shape[0])
     lines = np.clip(np.ceil(y.max(axis=0)), 0, shape[0]) - first

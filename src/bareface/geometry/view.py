@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bareface.core.camera import Intrinsics
-from bareface.core.frames import Floats, Pose
+from bareface.core.frames import Bools, Floats, Pose
 from bareface.core.scan import Scan
 from bareface.geometry.raster import render_depth, splat
 
@@ -58,16 +58,24 @@ def camera_view(scan: Scan) -> View | None:
     return View(depth, camera, Pose.identity(), picture)
 
 
-def virtual_view(scan: Scan, view_from_input: Pose, camera: Intrinsics, shape: tuple[int, int]) -> View:
-    """What `camera` would see of any scan. The gaps between the points of a cloud are closed."""
-    points = view_from_input.apply(scan.points_mm().reshape(-1, 3)).astype(np.float32)
-    with np.errstate(invalid="ignore", divide="ignore"):
+def virtual_view(
+    scan: Scan,
+    view_from_input: Pose,
+    camera: Intrinsics,
+    shape: tuple[int, int],
+    range_mm: tuple[float, float] = (1, 1e9),
+) -> View:
+    """What `camera` would see of any scan between two depths. The gaps between the points of a cloud are closed."""
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        points = view_from_input.apply(scan.points_mm().reshape(-1, 3)).astype(np.float32)
         col, row = camera.project(points)
-    seen = (points[:, 2] > 0) & (col > -0.5) & (col < shape[1] - 0.5) & (row > -0.5) & (row < shape[0] - 0.5)
+    within = (points[:, 2] > max(range_mm[0], 1)) & (points[:, 2] < range_mm[1])
+    seen = within & (col > -0.5) & (col < shape[1] - 0.5) & (row > -0.5) & (row < shape[0] - 0.5)
     col, row, z = col[seen], row[seen], points[seen, 2]
     if scan.triangles is not None:
-        triangles = scan.triangles[np.isfinite(points[:, 2])[scan.triangles].all(axis=1)]
-        depth = render_depth(np.nan_to_num(points), triangles, camera, shape)
+        first, second, third = within[scan.triangles.T]
+        points[~within] = range_mm[1]
+        depth = render_depth(points, scan.triangles[first & second & third], camera, shape)
     else:
         depth = _close_gaps(splat(col, row, z, shape, skin_mm=5.0))
     picture = grey(scan.picture, scan.shape)
@@ -77,6 +85,19 @@ def virtual_view(scan: Scan, view_from_input: Pose, camera: Intrinsics, shape: t
         picture = (_close_gaps(splat(col[on_top], row[on_top], values, shape, skin_mm=256), 256) - 1).clip(0)
         picture = picture.astype(np.uint8)
     return View(depth, camera, view_from_input, picture)
+
+
+def mask_in_view(scan: Scan, view: View, chosen: Bools) -> Bools:
+    """A mask of the scan's pixels or vertices, on the view's pixels."""
+    if view.depth_mm is scan.depth_mm:
+        return chosen
+    shown = view.depth_mm[view.depth_mm > 0]
+    range_mm = (float(shown.min(initial=1e9)) - 20, float(shown.max(initial=0)) + 20)
+    painted = virtual_view(
+        replace(scan, picture=chosen * np.uint8(255)), view.view_from_input, view.camera, view.shape, range_mm
+    )
+    assert painted.picture is not None
+    return painted.picture > 127
 
 
 def _close_gaps(depth_mm: Floats, skin_mm: float = 12.0) -> Floats:

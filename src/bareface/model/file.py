@@ -89,6 +89,6 @@ def save_parts(path: str | Path, parts: Mapping[str, Arrays], base: Model | None
         for part, named in sorted({**kept, **parts}.items())
         for name, array in named.items()
     }
-    partial = Path(path).with_suffix(".partial.npz")
+    partial = Path(f"{path}.partial.npz")
     np.savez_compressed(partial, format_version=FORMAT_VERSION, **arrays)
     partial.replace(path)

@@ -1,6 +1,7 @@
 """Everything that a method found out about one face, and its expression in the input's own terms."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from bareface.core.errors import InputError
 from bareface.core.frames import LANDMARKS, OCCLUDED_FROM, Bools, Floats, Ints, Pose, in_central_face
 from bareface.core.rangeface import Label, RangeFace, grid_triangles
 from bareface.core.regions import visibility_by_region
@@ -44,6 +46,8 @@ class Face:
     advice: tuple[str, ...] = ()  # what would make the next scan better
     notes: tuple[str, ...] = ()  # what the method wants its user to know, such as that it restores nothing
     noise_mm: float | None = None
+    at_rest: Callable[[], tuple[RangeFace, Floats]] | None = None  # surface and landmarks without expression
+    posed: bool = True  # False once the expression is removed, when the surface is no longer the scan's
     version: str = ""  # of the method that made `template`
     objects_in_view: Bools | None = None  # pixels near the face that show a foreign object (not hair or body)
 
@@ -155,7 +159,16 @@ class Face:
         """
         if self.scan.depth_mm is None:
             return None
-        return np.where(self.labels == Label.VISIBLE, self.scan.depth_mm, self._surface_in_scan_mm)
+        return np.where(
+            (self.labels == Label.VISIBLE) & self.posed, self.scan.depth_mm, self._surface_in_scan_mm
+        )
+
+    def neutral(self) -> "Face":
+        """This face with its expression removed. Wherever that moves the surface, it counts as restored."""
+        if self.at_rest is None:
+            raise InputError(f"The {self.method} method has no model of expressions; use the default method.")
+        range_face, landmarks = self.at_rest()
+        return replace(self, range_face=range_face, landmarks_in_face_mm=landmarks, at_rest=None, posed=False)
 
     def measured(self) -> Scan:
         """The measured face alone, cropped and compact, from which any method can make a template again."""

@@ -25,7 +25,7 @@ class Dummy:
     def radius_mm(self) -> Floats:
         x, y, z = (self.head.vertices_mm - np.array([0, 0, AXIS_Z_MM], np.float32)).T
         col = (np.degrees(np.arctan2(x, z)) + 180) / _STEP_DEG
-        cols = col[self.head.triangles.T]
+        cols = col[np.ascontiguousarray(self.head.triangles.T)]
         triangles = self.head.triangles[cols.max(axis=0) - cols.min(axis=0) < 40]
         radius = rasterize(col, (_TOP_MM - y) / _STEP_MM, np.hypot(x, z), triangles, _SHAPE).clip(0)
         height = _TOP_MM - _STEP_MM * np.arange(_SHAPE[0], dtype=np.float32)[:, None]

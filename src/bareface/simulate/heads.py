@@ -105,8 +105,11 @@ def _bumps(
     flip, widths = np.array([-1, 1, 1]), np.tile(rng.uniform(*width_mm, count), 2).astype(np.float32)
     centres = np.concatenate([centres, centres * flip]).astype(np.float32)
     shifts = np.concatenate([shifts, shifts * flip * rng.uniform(0.3, 1, (count, 1))]).astype(np.float32)
-    squared = (vertices_mm**2).sum(axis=1)[:, None] - 2 * vertices_mm @ centres.T + (centres**2).sum(axis=1)
-    return np.exp(np.maximum(squared / (-2 * widths**2), -30)) @ shifts
+    squared = vertices_mm @ (-2 * centres.T)
+    squared += np.einsum("ij,ij->i", vertices_mm, vertices_mm)[:, None]
+    squared += (centres**2).sum(axis=1)
+    squared *= -0.5 / widths**2
+    return np.exp(squared.clip(-30, None, squared), squared) @ shifts
 
 
 def _beard(rng: np.random.Generator, vertices_mm: Floats, mouth_y_mm: float) -> Floats:

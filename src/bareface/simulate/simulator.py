@@ -117,7 +117,7 @@ class Simulator:
     def person(self, seed: int, population: str | None = None) -> Person:
         """The same seed is always the same person. Without `population`, seeds take the populations in turn."""
         population = population or list(self.heads)[seed % len(self.heads)]
-        return draw_person(seed, population, _choose(self.heads, population, "population"))
+        return draw_person(seed, population, choose(self.heads, population, "population"))
 
     def capture(
         self,
@@ -142,7 +142,7 @@ class Simulator:
         that much around the face, coarsely. In a sequence, `frame` renews the noise and `hand_shift_mm` moves
         whatever is held.
         """
-        device = _choose(SENSORS, sensor, "sensor") if isinstance(sensor, str) else sensor
+        device = choose(SENSORS, sensor, "sensor") if isinstance(sensor, str) else sensor
         posing, acting, setting, noise = (
             default_rng([seed, stream, frame * (stream == 3)]) for stream in range(4)
         )
@@ -216,7 +216,7 @@ class Simulator:
         head = Mesh(person.neutral_mm, person.model.triangles)
         own, dummy = join([head, surroundings.body(default_rng([seed, 2]))]), Dummy(head)
         made = [
-            make(_choose(self.kinds, kind, "occluder"), default_rng([seed, 4, i]), dummy)
+            make(choose(self.kinds, kind, "occluder"), default_rng([seed, 4, i]), dummy)
             for i, kind in enumerate(occluders)
         ]
         whole = join([own, *made])
@@ -237,7 +237,7 @@ class Simulator:
     ) -> None:
         for index, kind in enumerate(occluders):
             rng = default_rng([seed, 4, index])
-            mesh = make(_choose(self.kinds, kind, "occluder"), rng, dummy)
+            mesh = make(choose(self.kinds, kind, "occluder"), rng, dummy)
             depth = canvas.render(mesh if kind in DRAPED else mesh.moved(shift_mm=shift_mm), pose)
             canvas.add(
                 depth,
@@ -246,7 +246,7 @@ class Simulator:
             )
 
 
-def _choose(table: Mapping[str, T], name: str, what: str) -> T:
+def choose(table: Mapping[str, T], name: str, what: str) -> T:
     if name not in table:
         raise InputError(f"There is no {what} {name!r}; choose from {', '.join(table)}.")
     return table[name]

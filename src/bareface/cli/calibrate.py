@@ -1,0 +1,65 @@
+"""`bareface calibrate`"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from bareface.batch.workers import Workers
+from bareface.cli.options import (
+    ScanReader,
+    inputs_argument,
+    json_option,
+    list_scans,
+    model_option,
+    scan_options,
+    worker_options,
+)
+from bareface.cli.recognise import analysed, gallery_argument, open_gallery
+from bareface.cli.tally import Tally, say
+
+
+@click.command()
+@gallery_argument
+@inputs_argument
+@scan_options
+@model_option
+@json_option
+@worker_options
+def calibrate(
+    location: str,
+    inputs: tuple[Path, ...],
+    read: ScanReader,
+    model: Path | None,
+    as_json: bool,
+    workers: Workers,
+) -> None:
+    """Refit GALLERY's thresholds on your own scans, in one subfolder a person, two or more each.
+
+    Nobody is enrolled. Each person's first scan stands for their enrolment, and the others for later visits.
+    """
+    from bareface.pipeline.calibration import calibrate_gallery
+    from bareface.pipeline.default import require_default
+    from bareface.pipeline.records import Probe, make_probe
+
+    gallery, listing, tally = open_gallery(location, model=model), list_scans(inputs, read), Tally()
+    require_default(gallery.method)
+    people: dict[str, list[Probe]] = {}
+    for file, result in analysed(make_probe, gallery, listing, read, workers):
+        if not isinstance(result, Probe):
+            tally.add(result) if result["status"] == "error" else say(
+                f"{file.path}: no face; left out.", err=True
+            )
+        elif len(file.relative.parts) > 1:
+            people.setdefault(file.relative.parts[0], []).append(result)
+    done = calibrate_gallery(gallery, people)
+    lines = [
+        f"Calibrated on {done.people} people and {done.impostor_pairs} pairs of different people.",
+        f"That supports false match rates down to {done.supported_fmr:.2g}; rarer ones are extrapolated.",
+        f"At the default rate, verify accepts {done.accepted_after:.1%} of these people's scans ({done.accepted_before:.1%} before).",
+        f"A picture {'may now help to' if done.calibration.picture_grants else 'cannot'} grant a match.",
+    ]
+    for line in [json.dumps(asdict(done))] if as_json else lines:
+        say(line)
+    raise click.exceptions.Exit(tally.exit_status)

@@ -1,0 +1,101 @@
+"""`bareface simulate`"""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bareface.batch.workers import Workers
+from bareface.cli.options import (
+    EXISTING_PATH,
+    ScanReader,
+    list_scans,
+    model_option,
+    scan_options,
+    worker_options,
+)
+from bareface.cli.tally import Tally, counted, say
+
+_COUNT = click.IntRange(0, 500_000)
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    required=True,
+    help="A new folder.",
+)
+@click.option("--people", type=_COUNT, default=10, show_default=True)
+@click.option("--enrolments", type=_COUNT, default=2, show_default=True, help="Clear scans of each person.")
+@click.option(
+    "--probes", type=_COUNT, default=4, show_default=True, help="Scans to recognise, for each person."
+)
+@click.option("--empty", type=_COUNT, default=0, help="Scenes with nobody in them.")
+@click.option(
+    "--sensor", default="structured_light", show_default=True, help="Or laser, time_of_flight, stereo."
+)
+@click.option(
+    "--occluder",
+    "occluders",
+    metavar="KIND",
+    multiple=True,
+    help="hand, mask, none, hat+scarf...  [default: all]",
+)
+@click.option(
+    "--mesh", "meshes", type=EXISTING_PATH, multiple=True, help="Your own occluders: the kind 'mesh'."
+)
+@click.option(
+    "--distance",
+    "distance_mm",
+    metavar="MM",
+    type=click.FloatRange(200, 2500),
+    help="[default: as the sensor is used]",
+)
+@click.option("--picture", is_flag=True, help="Also write aligned grey pictures.")
+@click.option("--bystanders", is_flag=True, help="Put a second person in each probe.")
+@click.option(
+    "--scans", type=EXISTING_PATH, help="Cover these bare scans of yours in place of simulated people."
+)
+@click.option(
+    "--sources", type=EXISTING_PATH, help="The public material, for finer heads and more occluders."
+)
+@click.option("--seed", type=click.IntRange(0, 999), default=0, show_default=True)
+@scan_options
+@model_option
+@worker_options
+def simulate(
+    people: int, empty: int, scans: Path | None, read: ScanReader, workers: Workers, **settings: Any
+) -> None:
+    """Render covered faces, with their true masks and bare faces."""
+    from bareface.report.simulated import SimulatedSet
+
+    made, entries, tally = SimulatedSet(**settings), [], Tally()
+    made.check()
+    if scans is None:
+        results = workers.map(made.write_person, range(people), unit="person")
+    else:
+        files = list(enumerate(list_scans([scans], read).scans))
+        results = workers.map(partial(_cover, made, read), files, unit="scan")
+    for result in results:
+        if isinstance(result, list):
+            entries += result
+        else:
+            tally.add(result)
+    list(workers.map(made.write_empty, range(0 if scans else empty), unit="scene"))
+    made.finish(entries, own_scans=scans is not None)
+    say(f"Wrote {counted(len(entries), 'simulated scan')} and their truth to {made.folder}.", err=True)
+    raise click.exceptions.Exit(tally.exit_status)
+
+
+def _cover(made: Any, read: ScanReader, numbered: Any) -> Any:
+    from bareface.core.errors import BarefaceError
+    from bareface.report.failure import failure_report
+
+    try:
+        return made.write_covered(read, numbered)
+    except BarefaceError as error:
+        return failure_report(numbered[1].path, error)

@@ -1,0 +1,94 @@
+"""The default method's model of bare faces: a range image that is linear in identity and expression."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import blas
+
+from bareface.core.frames import Bools, Floats, Ints
+from bareface.core.rangeface import Grid, grid_triangles
+
+GRID = Grid(rows=73, cols=57, pitch_mm=2.5, top_mm=92.5)
+
+
+@dataclass(frozen=True, eq=False)
+class FaceSpace:
+    """z = mean + modes @ weights, over the cells of `region`, for weights drawn from N(0, 1).
+
+    The first `identities` weights belong to the person. The others change from scan to scan: `expressions`
+    of them for the face's movement, and the rest for the sensor's smooth errors.
+    """
+
+    region: Bools  # GRID.shape
+    mean_mm: Floats  # (cells,)
+    modes_mm: Floats  # (cells, modes)
+    identities: int
+    expressions: int
+    unexplained_mm: Floats  # (cells,) the standard deviation of what the modes cannot express
+    landmarks_mm: Floats  # (7, 3) of the mean face
+    landmark_modes_mm: Floats  # (7, 3, modes)
+
+    def packed(self) -> dict[str, NDArray[Any]]:
+        arrays = {name: np.asarray(getattr(self, name)) for name in self.__dataclass_fields__}
+        return arrays | {"modes_mm": self.modes_mm.astype(np.float16)}
+
+    @classmethod
+    def unpack(cls, arrays: Mapping[str, NDArray[Any]]) -> "FaceSpace":
+        fields: dict[str, Any] = {name: array if array.ndim else int(array) for name, array in arrays.items()}
+        return cls(**fields | {"modes_mm": arrays["modes_mm"].astype(np.float32, order="C")})
+
+    @cached_property
+    def cells(self) -> Ints:
+        """The region's indices in the flattened grid."""
+        return np.flatnonzero(self.region)
+
+    @cached_property
+    def xy_mm(self) -> Floats:
+        """(2, cells)"""
+        return np.ascontiguousarray(GRID.xy_mm[self.region].T)
+
+    def surface_mm(self, weights: Floats) -> Floats:
+        return blas.sgemv(1, self.modes_mm.T, weights, 1, self.mean_mm, trans=1)
+
+    def landmarks_of(self, weights: Floats) -> Floats:
+        return self.landmarks_mm + self.landmark_modes_mm @ weights
+
+    def image(self, values: NDArray[Any], outside: float = 0) -> NDArray[Any]:
+        """One value a cell, laid out on the grid."""
+        image = np.full(GRID.rows * GRID.cols, outside, dtype=values.dtype)
+        image[self.cells] = values
+        return image.reshape(GRID.shape)
+
+    def slopes(self, z_mm: Floats, cells: Ints | slice = np.s_[:]) -> tuple[Floats, Floats]:
+        """dz/dx and dz/dy at each cell; one-sided along the region's rim."""
+        left, right, up, down, across, along = (values[cells] for values in self._neighbours)
+        return (z_mm[right] - z_mm[left]) * across, (z_mm[up] - z_mm[down]) * along
+
+    @cached_property
+    def _neighbours(self) -> tuple[NDArray[Any], ...]:
+        own = np.arange(len(self.cells))
+        index = np.pad(self.image(own, -1), 1, constant_values=-1)
+        found = [
+            part[self.region]
+            for part in (index[1:-1, :-2], index[1:-1, 2:], index[:-2, 1:-1], index[2:, 1:-1])
+        ]
+        steps = [
+            (1 / GRID.pitch_mm / (1 + ((a >= 0) & (b >= 0)))).astype(np.float32)
+            for a, b in (found[:2], found[2:])
+        ]
+        return *(np.where(side >= 0, side, own) for side in found), *steps
+
+    @cached_property
+    def coarse_mesh(self) -> tuple[Ints, Ints]:
+        """Every other row and column: which cells those are, and triangles over them."""
+        present = self.region[::2, ::2]
+        cells = self.image(np.arange(len(self.cells)))[::2, ::2][present]
+        return cells, (np.cumsum(present) - 1)[grid_triangles(present)]
+
+    def points_mm(self, z_mm: Floats, cells: Ints | slice = np.s_[:]) -> Floats:
+        """(cells, 3) in the face frame, from the z of those cells."""
+        return np.column_stack([*self.xy_mm[:, cells], z_mm])

@@ -1,0 +1,96 @@
+"""Finding faces in a whole scene: every patch of skin votes for the face's position and rotation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bareface.core.frames import Floats, Pose
+from bareface.core.network import Network
+from bareface.geometry.crop import CENTRE_IN_FACE_MM
+from bareface.geometry.raster import splat
+from bareface.geometry.rigid import nearest_rotation, turn
+from bareface.geometry.view import View
+
+PITCH_MM = 8.0
+STRIDE = 2  # the network answers for every second row and column
+VOTE_UNIT_MM = 50.0
+RANGE_MM = (100.0, 2600.0)  # nearer or farther than this, no depth camera resolves a face
+_MOST_PIXELS = 512
+_SAME_FACE_MM = 35.0
+
+
+class Plan(NamedTuple):
+    """A scene under parallel projection, in which a face has one size at any distance."""
+
+    depth_mm: Floats  # 0 where empty
+    corner_mm: Floats  # x and y of the first pixel
+
+
+class Detection(NamedTuple):
+    view_from_face: Pose
+    votes: float  # about the visible area of the face, in cells of 16 x 16 mm
+
+
+def plan_of_points(x_mm: Floats, y_mm: Floats, depth_mm: Floats) -> Plan:
+    if not len(depth_mm):
+        return Plan(np.zeros((8, 8), dtype=np.float32), np.zeros(2))
+    reach = _MOST_PIXELS * PITCH_MM / 2
+    low = np.maximum([x_mm.min(), y_mm.min()], -reach) - 2 * PITCH_MM
+    size = (np.minimum([x_mm.max(), y_mm.max()], reach) - low).clip(0) / PITCH_MM + 3
+    cols, rows = (np.ceil(size / 8).astype(int) * 8).tolist()
+    col, row = (x_mm - float(low[0])) / PITCH_MM, (y_mm - float(low[1])) / PITCH_MM
+    return Plan(splat(col, row, depth_mm, (rows, cols), skin_mm=20), low)
+
+
+def plan_of_view(view: View) -> Plan:
+    """Samples the view no more densely than the plan needs, which is more sparsely for what is near."""
+    camera, parts = view.camera, []
+    near = RANGE_MM[0]
+    finest = max(int(0.75 * PITCH_MM * camera.fy / RANGE_MM[1]), 1)
+    for step in (4 * finest, 2 * finest, finest):
+        far = RANGE_MM[1] if step == finest else 0.55 * PITCH_MM * camera.fy / step
+        sampled = np.ascontiguousarray(view.depth_mm[::step, ::step])
+        chosen = np.flatnonzero((sampled > near) & (sampled <= min(far, RANGE_MM[1])))
+        row, z = chosen // sampled.shape[1], sampled.ravel()[chosen]
+        x = ((chosen - row * sampled.shape[1]).astype(np.float32) * step - float(camera.cx)) / float(
+            camera.fx
+        )
+        parts.append((x * z, (row.astype(np.float32) * step - float(camera.cy)) / float(camera.fy) * z, z))
+        near = max(near, far)
+    return plan_of_points(*(np.concatenate(values) for values in zip(*parts, strict=True)))
+
+
+def detect(
+    plan: Plan, network: Network, *, quarter_turns: int = 0, most: int = 24, least_votes: float = 1.5
+) -> list[Detection]:
+    """Possible faces, best supported first, that stand upright once the plan is turned by `np.rot90`."""
+    (output,) = network(np.ascontiguousarray(np.rot90(plan.depth_mm, quarter_turns))[None])
+    row, col = np.nonzero(output[0] > -1.5)
+    weights, votes = 1 / (1 + np.exp(-output[0, row, col])), output[1:, row, col].T
+    rows, cols = (
+        np.rot90(index, quarter_turns)[::STRIDE, ::STRIDE][row, col]
+        for index in np.broadcast_arrays(*np.ogrid[: plan.depth_mm.shape[0], : plan.depth_mm.shape[1]])
+    )
+    points = np.column_stack(
+        [cols * PITCH_MM + plan.corner_mm[0], rows * PITCH_MM + plan.corner_mm[1], plan.depth_mm[rows, cols]]
+    )
+    upright = turn(roll_deg=90 * quarter_turns)
+    centres = points + votes[:, :3] @ upright.T * VOTE_UNIT_MM
+    weights *= points[:, 2] > 0
+    kept = np.argsort(-weights)[:1500]
+    centres, weights, votes = centres[kept], weights[kept], votes[kept]
+    lengths = (centres**2).sum(axis=1)
+    together = lengths[:, None] + lengths - 2 * centres @ centres.T < _SAME_FACE_MM**2
+    found: list[Detection] = []
+    while len(found) < most and len(weights):
+        support = together @ weights
+        best = support.argmax()
+        if support[best] < least_votes:
+            break
+        share = together[best] * weights**2
+        centre, axes = share @ centres / share.sum(), share @ votes[:, 3:]
+        across, forward = axes[:3] / np.linalg.norm(axes[:3]), axes[3:] / np.linalg.norm(axes[3:])
+        rotation = upright @ nearest_rotation(np.column_stack([across, np.zeros(3), forward]))
+        found.append(Detection(Pose(rotation, centre - rotation @ CENTRE_IN_FACE_MM), float(support[best])))
+        weights = weights * (((centres - centre) ** 2).sum(axis=1) > (2 * _SAME_FACE_MM) ** 2)
+    return found

@@ -1,0 +1,108 @@
+"""Where faces may be in any scan: upright or toppled in a frame, or in any orientation in a mesh or cloud."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from bareface.core.frames import FRONTAL, Floats, Pose
+from bareface.core.network import Network
+from bareface.core.scan import Scan
+from bareface.geometry.crop import CENTRE_IN_FACE_MM
+from bareface.geometry.rigid import angle_deg, look_at
+from bareface.geometry.view import View, camera_view
+from bareface.locate.detector import Detection, detect, plan_of_points, plan_of_view
+from bareface.locate.viewpoint import grid_view, surface_samples, unmirrored, view_of_face
+
+_MOST_PROPOSALS = 24
+_MOST_ORIENTATIONS = 8  # proposals for a mesh or cloud, each of which has to be rendered
+
+
+class Proposal(NamedTuple):
+    distance_mm: float  # from the scan's camera or origin
+    votes: float
+    render: Callable[[], tuple[View, Pose]]  # the view, and `view_from_face`
+
+
+def proposals(scan: Scan, network: Network) -> Iterator[list[Proposal]]:
+    """Rounds of proposals, the usual orientations first; later rounds are computed only if asked for."""
+    view = camera_view(scan) or grid_view(scan)
+    return _in_view(view, network) if view else _in_points(scan, network)
+
+
+def _in_view(view: View, network: Network) -> Iterator[list[Proposal]]:
+    def proposal(found: Detection) -> Proposal:
+        return Proposal(
+            float(np.linalg.norm(found.view_from_face.translation_mm)),
+            found.votes,
+            lambda: (view, found.view_from_face),
+        )
+
+    plan = plan_of_view(view)
+    for turns in ((0,), (1, 2, 3)):
+        found = [each for turn in turns for each in detect(plan, network, quarter_turns=turn)]
+        yield [proposal(each) for each in sorted(found, key=lambda each: -each.votes)[:_MOST_PROPOSALS]]
+
+
+def _in_points(scan: Scan, network: Network) -> Iterator[list[Proposal]]:
+    points = surface_samples(scan)
+    if not len(points):
+        return
+    centre = np.median(points, axis=0)
+    centred = (points - centre).astype(np.float32).T
+    standoff = float(np.abs(centred).max()) * 2 + 100
+
+    def from_side(turned: Floats, quarter_turns: range) -> list[Detection]:
+        x, y, z = turned.astype(np.float32) @ centred
+        plan, side_from_scan = (
+            plan_of_points(x, y, z + np.float32(standoff)),
+            Pose(turned, [0, 0, standoff] - turned @ centre),
+        )
+        found = (each for turn in quarter_turns for each in detect(plan, network, quarter_turns=turn, most=6))
+        return [Detection(side_from_scan.inverse() @ each.view_from_face, each.votes) for each in found]
+
+    def proposal(found: Detection) -> Proposal:
+        pose = found.view_from_face
+        return Proposal(
+            float(np.linalg.norm(pose.translation_mm)), found.votes, lambda: view_of_face(scan, points, pose)
+        )
+
+    usual = [each for turned in (FRONTAL, np.eye(3)) for each in from_side(turned, range(1))]
+    yield [proposal(each) for each in _distinct(usual)]
+    sides = [
+        look_at(np.array(way), down=(0, 1, 0) if way[0] or way[2] else (0, 0, 1))
+        for way in product((-1, 0, 1), repeat=3)
+        if any(way)
+    ]
+    yield [
+        proposal(each)
+        for each in _distinct([each for turned in sides for each in from_side(turned, range(4))])
+    ]
+
+
+def _distinct(found: list[Detection]) -> list[Detection]:
+    """The best supported of each group of detections that agree."""
+    kept: list[Detection] = []
+    for each in sorted(found, key=lambda each: -each.votes):
+        pose = each.view_from_face
+        if not any(
+            same_place(pose, other) and angle_deg(pose.rotation, other.rotation) < 50 for other, _ in kept
+        ):
+            kept.append(each)
+        if len(kept) == _MOST_ORIENTATIONS:
+            break
+    return kept
+
+
+def same_place(first: Pose, second: Pose) -> bool:
+    """Whether two poses, in one frame, are too close to belong to two heads."""
+    return bool(np.linalg.norm(first.apply(CENTRE_IN_FACE_MM) - second.apply(CENTRE_IN_FACE_MM)) < 90)
+
+
+def at_pose(scan: Scan, input_from_face: Pose) -> tuple[View, Pose]:
+    """The view of a face whose pose is known, and `view_from_face`."""
+    view = camera_view(scan) or grid_view(scan)
+    if view is None:
+        return view_of_face(scan, surface_samples(scan), unmirrored(scan) @ input_from_face)
+    return view, view.view_from_input @ input_from_face

@@ -1,0 +1,120 @@
+"""Choosing the camera through which a mesh or a cloud is analysed."""
+
+import numpy as np
+
+from bareface.core.camera import Intrinsics
+from bareface.core.frames import FRONTAL, Floats, Pose
+from bareface.core.scan import Scan
+from bareface.geometry.crop import CENTRE_IN_FACE_MM
+from bareface.geometry.raster import splat
+from bareface.geometry.rigid import look_at
+from bareface.geometry.view import MIRROR, VIEW_DISTANCE_MM, View, grey, virtual_view
+
+_PARALLEL_MM = 20_000.0  # so far that rays are as good as parallel
+_PIXELS, _PITCH_MM = 256, 1.25
+_SAMPLE_MM = 4.0
+_MOST_SAMPLES = 250_000
+
+
+def unmirrored(scan: Scan) -> Pose:
+    """From the input's axes to those of `surface_samples`."""
+    return MIRROR if scan.mirrored else Pose.identity()
+
+
+def grid_view(scan: Scan) -> View | None:
+    """The view of an organised cloud whose pixels turn out to be those of a pinhole camera at its origin."""
+    if scan.vertices_mm is None or scan.vertices_mm.ndim != 3:
+        return None
+    row, col = (index[::7] for index in np.nonzero(np.abs(scan.vertices_mm[..., 2]) > 0))
+    if len(row) < 50:
+        return None
+    points = scan.vertices_mm[row, col]
+    view_from_input = Pose(FRONTAL if points[0, 2] < 0 else np.eye(3), np.zeros(3)) @ unmirrored(scan)
+    x, y, z = view_from_input.apply(points).T
+    lines = [
+        np.linalg.lstsq(np.column_stack([way / z, np.ones_like(z)]), pixel, rcond=None)[0]
+        for way, pixel in ((x, col), (y, row))
+    ]
+    (fx, cx), (fy, cy) = np.array(lines).tolist()
+    if (
+        not (z > 0).all()
+        or not 20 < fy < 1e5
+        or abs(abs(fx) / fy - 1) > 0.2
+        or np.hypot(fx * x / z + cx - col, fy * y / z + cy - row).max() > 1
+    ):
+        return None
+    depth = (
+        np.nan_to_num(scan.vertices_mm[..., 2] * view_from_input.rotation[2, 2])
+        .clip(0, 1e9)
+        .astype(np.float32)
+    )
+    return View(depth, Intrinsics(fx, fy, cx, cy), view_from_input, grey(scan.picture, scan.shape))
+
+
+def surface_samples(scan: Scan) -> Floats:
+    """(n, 3) points about 4 mm apart on the scan's surface, unmirrored, however finely it was measured."""
+    points = scan.points_mm().reshape(-1, 3)
+    rng = np.random.default_rng(0)
+    if scan.triangles is not None:
+        step = len(scan.triangles) // _MOST_SAMPLES + 1
+        first, second, third = points[scan.triangles[::step].T]
+        area = np.nan_to_num(
+            np.linalg.norm(np.cross(second - first, third - first), axis=1) * step / 2
+        ).cumsum()
+        count = int(min(1.5 * area[-1] / _SAMPLE_MM**2, _MOST_SAMPLES))
+        chosen = np.searchsorted(area, (np.arange(count) + 0.5) / max(count, 1) * area[-1])
+        u, v = np.sort(rng.random((2, count, 1)), axis=0)
+        points = first[chosen] * u + second[chosen] * (v - u) + third[chosen] * (1 - v)
+    else:
+        points = points[np.isfinite(points[:, 2])]
+        cell = (points / _SAMPLE_MM).clip(-1e15, 1e15).astype(np.int64) @ np.array([1, 1 << 21, 1 << 42])
+        points = points[np.unique(cell, return_index=True)[1]]
+        points = points[rng.random(len(points)) * len(points) < _MOST_SAMPLES]
+    return unmirrored(scan).apply(points[np.isfinite(points[:, 2])])
+
+
+def view_of_face(scan: Scan, samples_mm: Floats, samples_from_face: Pose) -> tuple[View, Pose]:
+    """A view of the face, and `view_from_face`.
+
+    A scan taken from one side is seen from that side again, so that what hid the face then hides it now.
+    Any other is seen from the front.
+    """
+    centre = samples_from_face.apply(CENTRE_IN_FACE_MM)
+    down, forward = -samples_from_face.rotation[:, 1], samples_from_face.rotation[:, 2]
+    near = samples_mm[((samples_mm - centre) ** 2).sum(axis=1) < 200**2]
+
+    def seen_from(eye: Floats) -> tuple[float, Pose, Intrinsics]:
+        turned, focal = look_at(centre - eye, down), float(np.linalg.norm(centre - eye)) / _PITCH_MM
+        pose, camera = (
+            Pose(turned, -turned @ eye),
+            Intrinsics(focal, focal, (_PIXELS - 1) / 2, (_PIXELS - 1) / 2),
+        )
+        return _hidden_share(pose.apply(near), camera), pose, camera
+
+    eyes = [np.zeros(3), *(centre + np.array([0, 0, way * _PARALLEL_MM]) for way in (1, -1))]
+    sides = [
+        seen_from(eye)
+        for eye in eyes
+        if (eye - centre) @ forward > max(0.4 * np.linalg.norm(eye - centre), 120)
+    ]
+    hidden, view_from_samples, camera = min(sides, key=lambda side: side[0], default=(1.0, None, None))
+    if view_from_samples is None or camera is None or hidden > 0.03:
+        _, view_from_samples, camera = seen_from(centre + forward * VIEW_DISTANCE_MM)
+    distance = camera.fy * _PITCH_MM
+    view = virtual_view(
+        scan,
+        view_from_samples @ unmirrored(scan),
+        camera,
+        (_PIXELS, _PIXELS),
+        (distance - 400, distance + 500),
+    )
+    return view, view_from_samples @ samples_from_face
+
+
+def _hidden_share(points_mm: Floats, camera: Intrinsics) -> float:
+    """The share of the points before the face that lie well behind others."""
+    col, row = (np.rint(pixel / 2) for pixel in camera.project(points_mm))
+    inside = np.hypot(col - _PIXELS / 4, row - _PIXELS / 4) < 32
+    col, row, z = col[inside], row[inside], points_mm[inside, 2]
+    front = splat(col, row, z, (_PIXELS // 2, _PIXELS // 2), skin_mm=1)
+    return float((z > front[row.astype(int), col.astype(int)] + 15).mean()) if len(z) else 1.0

@@ -1,0 +1,78 @@
+"""One look at a face: a network compares the crop with the mean face at the current pose.
+
+It says what each pixel shows, how the pose should move, and where the bare face lies under whatever covers it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bareface.core.camera import Intrinsics
+from bareface.core.frames import Floats, Pose
+from bareface.core.network import Network
+from bareface.facespace.fit import Samples
+from bareface.facespace.space import FaceSpace
+from bareface.geometry.crop import SHAPE, Crop
+from bareface.geometry.raster import render_depth
+from bareface.geometry.rigid import kabsch
+
+EMPTY = 1000.0  # in the network's input, where there is no surface
+FARTHEST_MM = 300.0
+FLOW_STRIDE = 4
+SKIN_FROM = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """Images have the crop's shape, but for the last two, which have half of it."""
+
+    crop: Crop
+    faceness: float  # the log odds that this is a face
+    crop_from_face: Pose  # corrected
+    skin: Floats  # probabilities
+    objects: Floats
+    hair: Floats
+    bare: Samples  # the bare face, whatever covers it
+    bare_error_mm: Floats  # its expected absolute error
+
+    @cached_property
+    def cover(self) -> Floats:
+        return self.objects + self.hair
+
+    @cached_property
+    def samples(self) -> Samples:
+        """The measured skin."""
+        depth = self.crop.depth_mm
+        return Samples(
+            np.where((self.skin > SKIN_FROM) & (depth > 0), depth, np.float32(np.nan)), self.crop.camera
+        )
+
+
+def network_input(crop: Crop, crop_from_face: Pose, space: FaceSpace) -> Floats:
+    """The measured depth and the mean face's, both relative to the crop's distance."""
+    cells, triangles = space.coarse_mesh
+    expected = render_depth(
+        crop_from_face.apply(space.points_mm(space.mean_mm[cells], cells)), triangles, crop.camera, SHAPE
+    )
+    both = np.stack([crop.depth_mm, expected])
+    return np.where(
+        both > 0, np.clip(both - np.float32(crop.distance_mm), -FARTHEST_MM, FARTHEST_MM), np.float32(EMPTY)
+    )
+
+
+def segment(crop: Crop, crop_from_face: Pose, space: FaceSpace, network: Network) -> Segmentation:
+    image = network_input(crop, crop_from_face, space)
+    faceness, parts, flow, bare = network(image)
+    expected = (image[1] + np.float32(crop.distance_mm)) * (image[1] < EMPTY)
+    points = crop.camera.unproject(expected)[::FLOW_STRIDE, ::FLOW_STRIDE].reshape(-1, 3)
+    flow = flow.reshape(4, -1)
+    moved = kabsch(points, points + flow[:3].T, (points[:, 2] > 0) / flow[3].astype(np.float64) ** 2 + 1e-12)
+    half = expected[::2, ::2]
+    camera = Intrinsics(
+        *(value / 2 for value in (crop.camera.fx, crop.camera.fy, crop.camera.cx, crop.camera.cy))
+    )
+    estimate = Samples(np.where(half > 0, half + bare[0], np.float32(np.nan)), camera)
+    return Segmentation(
+        crop, float(faceness[0]), moved @ crop_from_face, parts[1], parts[2], parts[3], estimate, bare[1]
+    )

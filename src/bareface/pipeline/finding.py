@@ -1,0 +1,148 @@
+"""From a scan to the faces in it: the detector proposes, the segmenter confirms, and a face's size settles the unit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from bareface.core.errors import InputError, NoFaceError
+from bareface.core.frames import FRONTAL, Bools, Pose
+from bareface.core.network import Network
+from bareface.core.scan import Scan
+from bareface.facespace.space import FaceSpace
+from bareface.geometry.crop import crop_face
+from bareface.geometry.rigid import angle_deg, look_at
+from bareface.geometry.view import View
+from bareface.locate.marks import pose_of_marks
+from bareface.locate.search import Proposal, at_pose, proposals, same_place
+from bareface.occlusion.segmenter import Segmentation, segment
+
+# In the segmenter's log odds of a face.
+HOPELESS, ACCEPTED, SURE = -3.0, 1.5, 5.0
+_SETTLED_DEG, _SETTLED_MM = 4.0, 4.0  # a look that moves the pose less than this needs no other
+_CONFUSABLE_UNITS = 1.6
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    scan: Scan
+    view: View
+    seen: Segmentation
+
+    @property
+    def view_from_face(self) -> Pose:
+        return self.seen.crop.crop_from_view.inverse() @ self.seen.crop_from_face
+
+    @property
+    def input_from_face(self) -> Pose:
+        return self.view.view_from_input.inverse() @ self.view_from_face
+
+    def covered_by(self, occluded_in_view: Bools) -> "Sighting":
+        """With the user's word on what is hidden in place of the segmenter's."""
+        hidden = self.seen.crop.nearest(occluded_in_view.astype(np.float32))
+        skin = (self.seen.skin + self.seen.cover) * (1 - cv2.dilate(hidden, np.ones((3, 3))))
+        return replace(self, seen=replace(self.seen, skin=skin, objects=hidden, hair=0 * hidden))
+
+
+@dataclass(frozen=True, eq=False)
+class Finder:
+    space: FaceSpace
+    detector: Network
+    segmenter: Network
+
+    def __call__(self, scan: Scan, max_faces: int) -> list[Sighting]:
+        """The nearest faces, or NoFaceError."""
+        if not scan.unit_candidates:
+            if found := self._find(scan, max_faces):
+                return found
+            raise NoFaceError(
+                "No face was found; check the unit and camera with `bareface info`, and that a face is in view."
+            )
+        return self._find_with_unit(scan, max_faces)
+
+    def look(
+        self, scan: Scan, view: View, view_from_face: Pose, *, times: int = 3, lenient: bool = False
+    ) -> Sighting:
+        """Segment the face at this pose, and again wherever that moves it, until it stays."""
+        for _ in range(times):
+            crop = crop_face(view, view_from_face)
+            sighting = Sighting(
+                scan, view, segment(crop, crop.crop_from_view @ view_from_face, self.space, self.segmenter)
+            )
+            before, view_from_face = view_from_face, sighting.view_from_face
+            shift = np.linalg.norm(before.translation_mm - view_from_face.translation_mm)
+            moved = max(
+                angle_deg(before.rotation, view_from_face.rotation) / _SETTLED_DEG, shift / _SETTLED_MM
+            )
+            if sighting.seen.faceness < HOPELESS or moved < 1 + lenient:
+                break
+        return sighting
+
+    def _find(self, scan: Scan, max_faces: int) -> list[Sighting]:
+        if (marked := pose_of_marks(scan, self.space.landmarks_mm)) is not None:
+            sighting = self.look(scan, *at_pose(scan, marked), times=1)
+            pose = sighting.seen.crop.crop_from_view @ sighting.view.view_from_input @ marked
+            return [replace(sighting, seen=replace(sighting.seen, crop_from_face=pose))]
+        found: list[Sighting] = []
+        for round_ in proposals(scan, self.detector):
+            found += self._confirm(scan, round_, max_faces if not scan.landmarks else len(round_))
+            if any(each.seen.faceness > SURE for each in found):
+                break
+        faces: list[Sighting] = []
+        for each in sorted(found, key=lambda each: -each.seen.faceness):
+            if not any(same_place(each.input_from_face, other.input_from_face) for other in faces):
+                faces.append(each)
+        if scan.landmarks:
+            return self._at_marks(scan, faces)
+        return sorted(faces, key=lambda each: np.linalg.norm(each.input_from_face.translation_mm))[:max_faces]
+
+    def _confirm(self, scan: Scan, round_: list[Proposal], max_faces: int) -> list[Sighting]:
+        """Nearest first, so that the search can stop once it is sure of enough faces."""
+        found: list[Sighting] = []
+        for proposal in sorted(round_, key=lambda each: each.distance_mm - 4 * each.votes):
+            sighting = self.look(scan, *proposal.render())
+            if sighting.seen.faceness > ACCEPTED:
+                found.append(sighting)
+            if sum(each.seen.faceness > SURE for each in found) >= max_faces:
+                break
+        return found
+
+    def _at_marks(self, scan: Scan, faces: list[Sighting]) -> list[Sighting]:
+        """Too few landmarks for a pose still say which face is meant, or where one looks at the camera."""
+        marks = np.mean(list(scan.landmarks.values()), axis=0)
+        near = [each for each in faces if np.linalg.norm(each.input_from_face.translation_mm - marks) < 70]
+        if near or "nose_tip" not in scan.landmarks:
+            return near[:1]
+        nose = np.asarray(scan.landmarks["nose_tip"], dtype=np.float64)
+        facing = np.eye(3) if scan.depth_mm is None else look_at(nose).T @ FRONTAL
+        sighting = self.look(scan, *at_pose(scan, Pose(facing * [-1 if scan.mirrored else 1, 1, 1], nose)))
+        return [sighting] if sighting.seen.faceness > HOPELESS else []
+
+    def _find_with_unit(self, scan: Scan, max_faces: int) -> list[Sighting]:
+        def attempt(unit: float) -> list[Sighting]:
+            return self._find(scan.in_unit(unit, "the size of the head"), max_faces)
+
+        return _by_size(scan, attempt)
+
+
+def _by_size(scan: Scan, attempt: Callable[[float], list[Sighting]]) -> list[Sighting]:
+    """The faces under the one unit that gives a face a human size."""
+    found: dict[float, list[Sighting]] = {}
+    for unit in scan.unit_candidates:
+        sure = [other for other, faces in found.items() if faces[0].seen.faceness > SURE]
+        if not sure or 1 / _CONFUSABLE_UNITS < unit / sure[0] < _CONFUSABLE_UNITS:
+            found |= {unit: faces} if (faces := attempt(unit)) else {}
+    if not found:
+        tried = ", ".join(f"{unit:g}" for unit in scan.unit_candidates)
+        raise NoFaceError(
+            f"No face of human size was found at {tried} mm per unit; if there is one, give --mm-per-unit."
+        )
+    best, *others = sorted(found, key=lambda unit: -found[unit][0].seen.faceness)
+    if rivals := [
+        unit for unit in others if found[unit][0].seen.faceness > min(found[best][0].seen.faceness - 3, SURE)
+    ]:
+        raise InputError(
+            f"The head's size fits both {best:g} and {rivals[0]:g} mm per unit; give --mm-per-unit or --camera."
+        )
+    return found[best]

@@ -1,0 +1,149 @@
+"""Following one face through a sequence of frames, pooling what they show."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bareface.core.errors import NoFaceError
+from bareface.core.frames import Bools, Floats
+from bareface.core.scan import Scan
+from bareface.facespace.fit import Fit, follow_face
+from bareface.facespace.space import FaceSpace
+from bareface.geometry.view import camera_view
+from bareface.match import decision
+from bareface.match.decision import IDENTIFY_FMR, Identification
+from bareface.match.evidence import TEMPLATE_SIZE, Evidence, log_ratio
+from bareface.pipeline.default import require_default
+from bareface.pipeline.face import Face
+from bareface.pipeline.finding import ACCEPTED, Sighting
+from bareface.pipeline.method import load_method
+from bareface.restore.hidden import Surface
+from bareface.restore.memory import SurfaceMemory
+
+if TYPE_CHECKING:
+    from bareface.pipeline.gallery import Gallery
+
+FRAMES_PER_APPROACH = 900  # 30 s of video; each frame is another try, so they share the false match rate
+_SHARED_ERROR = 0.6  # how much of a frame's error the other frames of its approach have too
+_FRAME_FMR = 1e-3  # a name also needs the frame at hand to agree with it, at this rate
+_SEARCH_EVERY = 30  # frames, in case someone has stepped in front
+_UNCONFIRMED = "keep the face in view and uncovered"
+
+
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    """What is known after one frame."""
+
+    face: Face | None  # None if the frame shows no face
+    approach: int  # counts up whenever the face was lost or has become another's
+    frames: int  # how many have been pooled
+    identification: Identification | None = None  # None without a gallery
+
+
+@dataclass(eq=False)
+class _Approach:
+    memory: SurfaceMemory
+    total: Evidence
+    frames: int = 1
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.total.scaled(1 / (1 + (self.frames - 1) * _SHARED_ERROR))
+
+
+class Tracker:
+    """Feed it the frames of one camera, in order. Not for use from several threads at once.
+
+    `fmr` is the chance that a stranger is given a name at any time during an approach of up to 30 s.
+    """
+
+    def __init__(
+        self, gallery: "Gallery | None" = None, *, fmr: float = IDENTIFY_FMR, model: str | Path | None = None
+    ) -> None:
+        method = require_default(load_method("default", model) if gallery is None else gallery.method)
+        self._plain, self._method = method, replace(method, restore=self._restore)
+        self._gallery, self._fmr = gallery, decision.check_rate(fmr)
+        self._approaches = 0
+        self._approach: _Approach | None = None
+        self._last: tuple[Face, Fit] | None = None
+
+    def track(self, scans: Iterable[Scan]) -> Iterator[Tracked]:
+        return map(self.update, scans)
+
+    def reset(self) -> None:
+        """Forget the face, as after a gap in the frames."""
+        self._approach = self._last = None
+
+    def update(self, scan: Scan) -> Tracked:
+        face = None
+        if found := self._follow(scan) or self._search(scan):
+            sighting, fit = found
+            approach = self._pool(Evidence.of_fit(fit))
+            face = self._method.describe(sighting, fit)
+        if face is None:
+            self.reset()
+            return Tracked(
+                None, self._approaches, 0, None if self._gallery is None else Identification.without_face()
+            )
+        self._last = face, fit
+        return Tracked(face, self._approaches, approach.frames, self._identify(face, approach))
+
+    def _follow(self, scan: Scan) -> tuple[Sighting, Fit] | None:
+        if self._last is None or self._approach is None or self._approach.frames % _SEARCH_EVERY == 0:
+            return None
+        face, fit = self._last
+        scan = scan.in_unit(face.scan.mm_per_unit, "the size of the head") if scan.unit_candidates else scan
+        if (view := camera_view(scan)) is None:
+            return None
+        sighting = self._method.finder.look(scan, view, face.view_from_face, lenient=True)
+        if sighting.seen.faceness < ACCEPTED:
+            return None
+        return sighting, follow_face(
+            self._method.space, fit, sighting.seen.crop_from_face, sighting.seen.samples
+        )
+
+    def _search(self, scan: Scan) -> tuple[Sighting, Fit] | None:
+        with suppress(NoFaceError):
+            (sighting,) = self._method.locate(scan, 1)
+            return sighting, self._method.fit(
+                self._method.space, sighting.seen.crop_from_face, sighting.seen.samples
+            )
+        return None
+
+    def _pool(self, frame: Evidence) -> _Approach:
+        """Add a frame to the approach, or begin another if it is likelier to show someone else."""
+        if self._approach is not None and log_ratio(frame, self._approach.evidence) > 0:
+            self._approach.total += frame
+            self._approach.frames += 1
+        else:
+            self._approach = _Approach(SurfaceMemory(self._method.space), frame)
+            self._approaches += 1
+        return self._approach
+
+    def _restore(
+        self, space: FaceSpace, fit: Fit, measured_mm: Floats, visible: Bools, *rest: object
+    ) -> Surface:
+        assert self._approach is not None
+        return self._approach.memory.recall(
+            self._plain.restore(space, fit, measured_mm, visible, *rest), visible, fit.noise_mm
+        )
+
+    def _identify(self, face: Face, approach: _Approach) -> Identification | None:
+        if self._gallery is None:
+            return None
+        enrolled, matcher = self._gallery.searcher()
+        template = np.concatenate([approach.evidence.template(), face.template[TEMPLATE_SIZE:]])
+        answer = decision.identify(
+            matcher, len(enrolled.names), template, fmr=self._fmr / FRAMES_PER_APPROACH, advice=face.advice
+        )
+        if answer.match is not None and not decision.verify(
+            matcher, enrolled.names.index(answer.match), face.template, fmr=_FRAME_FMR
+        ):
+            return replace(
+                answer, decision="cannot_decide", match=None, advice=face.advice or (_UNCONFIRMED,)
+            )
+        return answer

@@ -1,0 +1,202 @@
+"""Training examples for the two networks, cut from simulated captures."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from bareface.core.frames import FRONTAL, Floats, Pose
+from bareface.core.network import Network
+from bareface.facespace.space import FaceSpace
+from bareface.geometry.crop import CENTRE_IN_FACE_MM, crop_face
+from bareface.geometry.rigid import look_at, rotation, turn
+from bareface.geometry.view import MIRROR, View, camera_view
+from bareface.locate import detector
+from bareface.occlusion.segmenter import EMPTY, FLOW_STRIDE, network_input
+from bareface.simulate.sensors import SENSORS
+from bareface.simulate.simulator import Capture, Part, Simulator
+
+Examples = dict[str, NDArray[Any]]
+
+PLAN_SIZE = 56
+HELD_OUT = ("scissors", "phone", "bandage")  # never trained on, so that unseen kinds can be measured
+_FIRST_SEED = 10**9  # far above the seeds that users and tests choose, so that their people are unseen
+_SENSOR_SHARES = {"laser": 0.27, "structured_light": 0.3, "time_of_flight": 0.28, "stereo": 0.15}
+_KIND_WEIGHTS = {"hair": 1.6, "mask": 1.6, "scarf": 1.5, "hand": 1.5, "shape": 1.3, "patch": 1.3, "glasses": 1.5, "paper": 0.5, "hand_eye": 0.6, "hand_mouth": 0.6, "headwear": 0.6, "wig": 0.7}  # fmt: skip
+
+
+def random_capture(simulator: Simulator, seed: int, *, faceless: float) -> tuple[Capture, View, bool]:
+    """A capture from the whole range that the method must handle, its view, and whether a face shows in it."""
+    seed += _FIRST_SEED
+    rng = np.random.default_rng([seed, 9])
+    sensor = SENSORS[rng.choice(list(_SENSOR_SHARES), p=list(_SENSOR_SHARES.values()))]
+    nobody, turned_away = (
+        (rng.random() < faceless) * np.array([True, False])
+        if rng.random() < 0.7
+        else (False, rng.random() < faceless)
+    )
+    person = None if nobody else simulator.person(seed)
+    if person is not None and rng.random() < 0.15:
+        person = replace(person, neutral_mm=person.neutral_mm * np.float32(rng.uniform(0.86, 1.08)))
+    angles = rng.normal(0, [20, 13, 10]) if rng.random() < 0.75 else rng.uniform(-1, 1, 3) * [68, 42, 48]
+    if turned_away:
+        angles = np.array(
+            [rng.uniform(115, 245), rng.uniform(-80, 80), rng.uniform(-180, 180) * (rng.random() < 0.5)]
+        )
+    weights = np.array([_KIND_WEIGHTS.get(kind, 1) for kind in simulator.kinds])
+    kinds = rng.choice(list(simulator.kinds), rng.choice(3, p=[0.2, 0.65, 0.15]), p=weights / weights.sum())
+    distance = rng.uniform(250, 1600) if rng.random() < 0.25 else None
+    capture = simulator.capture(
+        person,
+        seed,
+        sensor=sensor,
+        occluders=kinds,
+        distance_mm=distance,
+        angles_deg=angles,
+        scene=nobody or rng.random() < 0.85,
+        window_mm=rng.uniform(290, 430),
+    )
+    view = camera_view(capture.scan)
+    assert view is not None
+    view = replace(view, depth_mm=view.depth_mm * _trimming(rng, view, capture.view_from_face))
+    return capture, view, not (nobody or turned_away)
+
+
+def _trimming(rng: Generator, view: View, view_from_face: Pose) -> Any:
+    """Scans are often cut: to a patch around the face, or by the edge of the frame."""
+    kind = rng.random()
+    if kind < 0.1:
+        offset = view.camera.unproject(view.depth_mm) - view_from_face.apply(
+            np.array([0, 0, -20.0]) + rng.normal(0, 6, 3)
+        )
+        return np.linalg.norm(offset, axis=-1) < rng.uniform(80, 140)
+    if kind < 0.2:
+        rows, cols = np.ogrid[-0.5 : 0.5 : view.shape[0] * 1j, -0.5 : 0.5 : view.shape[1] * 1j]
+        return (rows, -rows, cols, -cols)[rng.integers(4)] < rng.uniform(0.03, 0.3)
+    return True
+
+
+def scene_examples(simulator: Simulator, space: FaceSpace, seeds: range) -> Examples:
+    """For each scene, a plan for the detector and up to two crops for the segmenter."""
+    columns = defaultdict(list)
+    for seed in seeds:
+        capture, view, has_face = random_capture(simulator, seed, faceless=0.1)
+        rng = np.random.default_rng([seed, 10])
+        if (
+            has_face
+            and ((capture.parts == Part.SKIN) & (view.depth_mm > 0))[capture.central].sum()
+            < 0.13 * capture.central.sum()
+        ):
+            continue  # too little shows to call it either a face or none
+        rows = [_plan_example(capture, view, has_face)]
+        if has_face:
+            for error, mirror in ((rng.uniform(0.3, 1.1), 0), (rng.uniform(0.03, 0.4), 1)):
+                seen, truth = _mirrored(view, capture) if mirror else (view, capture)
+                rows.append(_crop_example(seen, _disturbed(rng, truth.view_from_face, error), space, truth))
+        if not has_face or rng.random() < 0.06:
+            rows.append(
+                _crop_example(view, _misplaced(rng, view, capture.view_from_face, has_face), space, None)
+            )
+        for row in rows:
+            for name, value in row.items():
+                columns[name].append(value)
+    return {name: np.array(values) for name, values in columns.items()}
+
+
+def false_alarms(simulator: Simulator, space: FaceSpace, network: Network, seeds: range) -> Examples:
+    """Crops at which the detector is tempted although no upright face is there."""
+    rows = []
+    for seed in seeds:
+        capture, view, has_face = random_capture(simulator, seed, faceless=0.75)
+        plan, truth = detector.plan_of_view(view), capture.view_from_face
+        for turns in range(4):
+            for pose, _ in detector.detect(plan, network, quarter_turns=turns, most=2, least_votes=0.4):
+                near = np.linalg.norm(pose.translation_mm - truth.translation_mm) < 75
+                if not (has_face and near and pose.rotation[:, 1] @ truth.rotation[:, 1] > 0.35):
+                    rows.append(_crop_example(view, pose, space, None))
+    return {name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else ())}
+
+
+def _mirrored(view: View, capture: Capture) -> tuple[View, Capture]:
+    seen = replace(view, camera=replace(view.camera, fx=-view.camera.fx))
+    landmarks = {name: MIRROR.apply(point) for name, point in capture.landmarks.items()}
+    pose = MIRROR @ capture.view_from_face @ MIRROR
+    return seen, replace(
+        capture, scan=replace(capture.scan, camera=seen.camera), view_from_face=pose, landmarks=landmarks
+    )
+
+
+def _disturbed(rng: Generator, view_from_face: Pose, size: float) -> Pose:
+    turned = rotation(np.radians(rng.standard_t(8, 3) * 7 * size))
+    return view_from_face @ Pose(
+        turned, CENTRE_IN_FACE_MM - turned @ CENTRE_IN_FACE_MM + rng.standard_t(8, 3) * 6 * size
+    )
+
+
+def _misplaced(rng: Generator, view: View, view_from_face: Pose, has_face: bool) -> Pose:
+    """A face's pose on some other surface, or upside down or sideways on the face itself."""
+    if has_face:
+        return _disturbed(rng, view_from_face @ Pose(turn(roll_deg=rng.uniform(80, 280)), np.zeros(3)), 1)
+    points = view.points_mm()[view.depth_mm > 0]
+    points = points[np.linalg.norm(points - view_from_face.translation_mm, axis=1) < 160]
+    nose = (points[rng.integers(len(points))] if len(points) else view_from_face.translation_mm) - [
+        0,
+        0,
+        rng.uniform(0, 30),
+    ]
+    return Pose(look_at(nose).T @ FRONTAL @ turn(*rng.normal(0, [20, 13, 20])), nose)
+
+
+def _plan_example(capture: Capture, view: View, has_face: bool) -> Examples:
+    plan, pose = detector.plan_of_view(view), capture.view_from_face
+    centre = pose.apply(CENTRE_IN_FACE_MM)
+    first = np.rint((centre[:2] + [0, 20] - plan.corner_mm) / detector.PITCH_MM).astype(int) - PLAN_SIZE // 2
+    first = first.clip(-PLAN_SIZE, plan.depth_mm.shape[::-1])
+    col, row = first + PLAN_SIZE
+    depth = np.pad(plan.depth_mm, PLAN_SIZE)[row : row + PLAN_SIZE, col : col + PLAN_SIZE]
+    corner = plan.corner_mm + first * detector.PITCH_MM
+    points = np.dstack(
+        [np.indices(depth.shape)[::-1].transpose(1, 2, 0) * detector.PITCH_MM + corner, depth.clip(1)]
+    )
+    col, row = (
+        np.rint(index).astype(int).clip(0, size - 1)
+        for index, size in zip(view.camera.project(points), view.shape[::-1], strict=True)
+    )
+    in_face = (pose.inverse().apply(points) - [0, 5, -35]) / [78, 98, 62]
+    skin = (capture.parts[row, col] == Part.SKIN) & (np.linalg.norm(in_face, axis=-1) < 1) & has_face
+    return {
+        "plan": np.rint(depth * 8).astype(np.uint16),
+        "plan_skin": skin,
+        "plan_pose": np.r_[centre - [*corner, 0], pose.rotation[:, 0], pose.rotation[:, 2]].astype(
+            np.float32
+        ),
+    }
+
+
+def _crop_example(view: View, guess: Pose, space: FaceSpace, capture: Capture | None) -> Examples:
+    crop = crop_face(view, guess)
+    image = network_input(crop, crop.crop_from_view @ guess, space)
+    expected = (image[1] + crop.distance_mm) * (image[1] < EMPTY)
+    parts: NDArray[np.uint8] = np.zeros(expected.shape, dtype=np.uint8)
+    flow: Floats = np.zeros((*expected[::FLOW_STRIDE, ::FLOW_STRIDE].shape, 3))
+    bare = np.full_like(expected[::2, ::2], EMPTY)
+    if capture is not None:
+        parts = crop.nearest(
+            np.where(capture.central & (capture.parts == Part.OTHER), np.uint8(Part.OBJECT), capture.parts)
+        )
+        points = crop.camera.unproject(expected)[::FLOW_STRIDE, ::FLOW_STRIDE]
+        flow = (crop.crop_from_view @ capture.view_from_face @ (crop.crop_from_view @ guess).inverse()).apply(
+            points
+        ) - points
+        true = crop_face(replace(view, depth_mm=capture.bare_mm), guess).depth_mm
+        bare = np.where((expected > 0) & (np.abs(true - expected) < 35), true - expected, EMPTY)[::2, ::2]
+    return {
+        "crop": np.rint(image * 32).astype(np.int16),
+        "crop_parts": parts,
+        "crop_flow": flow.transpose(2, 0, 1).clip(-99, 99).astype(np.float16),
+        "crop_bare": bare.astype(np.float16),
+        "crop_is_face": np.array(capture is not None),
+    }

@@ -1,0 +1,182 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bareface
+from bareface import Intrinsics, Label, NoFaceError, Scan
+from bareface.core.frames import Pose
+from bareface.geometry.rigid import rotation
+from bareface.simulate.sensors import SENSORS
+
+
+def landmark_error(face, landmarks):
+    return np.mean([np.linalg.norm(face.landmarks[name] - point) for name, point in landmarks.items()])
+
+
+@pytest.fixture(scope="module")
+def covered(simulator):
+    return simulator.capture(
+        simulator.person(2), 3, occluders=["hand_mouth"], distance_mm=700, angles_deg=(10, 0, 5)
+    )
+
+
+@pytest.fixture(scope="module")
+def face(covered):
+    return bareface.analyze(covered.scan)
+
+
+@pytest.mark.parametrize("sensor", SENSORS)
+def test_covered_faces_are_found_marked_and_restored(simulator, sensor):
+    hits = marked = hidden = 0
+    errors = []
+    for seed, kind in enumerate(["hand", "mask", "scarf", "cup", "hat", "phone"]):
+        capture = simulator.capture(
+            simulator.person(seed), seed, sensor=sensor, occluders=[kind], distance_mm=800
+        )
+        face = bareface.analyze(capture.scan)
+        judged, truth = capture.central & (capture.scan.depth_mm > 0), capture.occluded & capture.central
+        assert landmark_error(face, capture.landmarks) < 10
+        assert (face.depth_mm[truth] > 0).mean() > 0.9
+        assert face.occluded_fraction == pytest.approx(capture.covered, abs=0.15)
+        hits += (face.occluded & truth & judged).sum()
+        marked, hidden = marked + (face.occluded & judged).sum(), hidden + (truth & judged).sum()
+        errors.extend(np.abs(face.depth_mm - capture.bare_mm)[truth & (face.depth_mm > 0)])
+    assert min(hits / marked, hits / hidden) > 0.92
+    assert np.mean(errors) < 3.5
+
+
+def test_measured_pixels_stay_as_measured_and_the_rest_is_marked(covered, face):
+    visible = face.labels == Label.VISIBLE
+    np.testing.assert_array_equal(face.depth_mm[visible], covered.scan.depth_mm[visible])
+    assert (covered.scan.depth_mm[face.labels == Label.MISSING] == 0).all()
+    assert (
+        face.surface.sigma_mm[face.surface.restored].mean()
+        > face.surface.sigma_mm[~face.surface.restored].mean()
+    )
+    assert face.visibility["mouth"] < 0.3 < 0.7 < face.visibility["forehead"]
+    assert "uncover the mouth" in face.advice
+
+
+def test_a_bare_face_is_not_occluded(simulator):
+    assert not bareface.analyze(
+        simulator.capture(simulator.person(7), 7, sensor="laser", expression=1).scan
+    ).is_occluded
+
+
+def test_what_lies_under_the_mask_cannot_reach_the_template(covered):
+    templates = []
+    for nearer_mm in (0, 30):
+        scan = Scan.from_depth(
+            covered.scan.depth_mm - nearer_mm * covered.occluded,
+            covered.scan.camera,
+            landmarks=covered.landmarks,
+        )
+        templates.append(bareface.analyze(scan, occluded=covered.occluded).template)
+    assert np.corrcoef(*templates)[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_empty_scene_has_no_face(simulator, seed):
+    with pytest.raises(NoFaceError):
+        bareface.analyze(simulator.capture(None, seed, sensor=list(SENSORS)[seed % 4]).scan)
+
+
+def test_a_flat_print_in_the_shape_of_a_head_is_no_face(covered):
+    flat = np.where(
+        covered.bare_mm > 0,
+        700 + np.random.default_rng(0).normal(0, 1, covered.bare_mm.shape),
+        covered.scan.depth_mm,
+    )
+    with pytest.raises(NoFaceError):
+        bareface.analyze(Scan.from_depth(flat, covered.scan.camera))
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 999), st.sampled_from([1e-30, 1, 700, 1e30]), st.integers(1, 40), st.booleans())
+def test_nonsense_gives_no_face_and_never_a_crash(seed, scale, size, as_depth):
+    values = np.abs(np.random.default_rng(seed).normal(0, scale, (size, 3 * size)))
+    with pytest.raises(NoFaceError):
+        bareface.analyze(
+            Scan.from_depth(values, Intrinsics(50, 50, 9, 9))
+            if as_depth
+            else Scan.from_points(values.reshape(-1, 3))
+        )
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_toppled_frame_gives_the_same_face(covered, face, turns):
+    depth, camera, points = covered.scan.depth_mm, covered.scan.camera, face.landmarks
+    for _ in range(turns):
+        camera = Intrinsics(camera.fy, camera.fx, camera.cy, depth.shape[1] - 1 - camera.cx)
+        depth, points = np.rot90(depth), {name: np.array([y, -x, z]) for name, (x, y, z) in points.items()}
+    assert landmark_error(bareface.analyze(Scan.from_depth(depth, camera)), points) < 1.5
+
+
+def test_a_mirrored_frame_keeps_its_axes_and_the_subjects_left(covered, face):
+    camera = replace(covered.scan.camera, cx=covered.scan.shape[1] - 1 - covered.scan.camera.cx)
+    mirrored = bareface.analyze(Scan.from_depth(covered.scan.depth_mm[:, ::-1], camera, mirrored=True))
+    assert landmark_error(mirrored, {name: point * [-1, 1, 1] for name, point in face.landmarks.items()}) < 1
+    assert (mirrored.occluded[:, ::-1] != face.occluded).sum() < 0.05 * face.occluded.sum()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_bust_is_found_in_any_orientation_and_unit(simulator, seed):
+    rng, bust, unit = (
+        np.random.default_rng(seed),
+        simulator.bust(simulator.person(seed), seed),
+        (1.0, 10.0, 1000.0)[seed % 3],
+    )
+    pose = Pose(rotation(rng.normal(0, 2, 3)), rng.normal(0, 300, 3))
+    scan = Scan.from_points(
+        pose.apply(bust.vertices_mm) / unit, bust.triangles, unit_candidates=(1.0, 10.0, 1000.0)
+    )
+    face = bareface.analyze(scan)
+    assert face.scan.mm_per_unit == unit
+    assert landmark_error(face, {name: pose.apply(point) for name, point in bust.landmarks.items()}) < 5
+
+
+def test_an_organised_cloud_is_labelled_on_its_own_grid(covered, face):
+    organised = bareface.analyze(Scan.from_points(covered.scan.points_mm() * [1, -1, -1]))
+    assert (
+        landmark_error(organised, {name: point * [1, -1, -1] for name, point in face.landmarks.items()}) < 0.5
+    )
+    assert (organised.occluded != face.occluded).sum() < 0.05 * face.occluded.sum()
+
+
+def test_two_faces_come_nearest_first_and_a_landmark_picks_one(simulator):
+    capture = simulator.capture(simulator.person(0), 4, distance_mm=800, bystander=simulator.person(1))
+    near, far = bareface.analyze_all(capture.scan)
+    assert landmark_error(near, capture.landmarks) < 5
+    assert far.distance_mm > near.distance_mm + 80
+    picked = bareface.analyze(replace(capture.scan, landmarks={"nose_tip": far.landmarks["nose_tip"]}))
+    assert landmark_error(picked, far.landmarks) < 2
+
+
+def test_a_users_landmarks_are_kept_and_absurd_ones_refused(covered):
+    assert (
+        landmark_error(
+            bareface.analyze(replace(covered.scan, landmarks=covered.landmarks)), covered.landmarks
+        )
+        < 0.01
+    )
+    with pytest.raises(bareface.InputError, match="millimetres"):
+        bareface.analyze(
+            replace(covered.scan, landmarks={name: point / 1000 for name, point in covered.landmarks.items()})
+        )
+
+
+def test_neutral_removes_most_of_an_expression(simulator):
+    before = after = 0
+    for seed in range(5):
+        posed, rest = (
+            simulator.capture(simulator.person(seed), seed, sensor="laser", expression=level)
+            for level in (1, 0)
+        )
+        face = bareface.analyze(posed.scan)
+        judged = rest.central & (face.depth_mm > 0) & (face.neutral().depth_mm > 0)
+        before += np.abs(face.depth_mm - rest.bare_mm)[judged].mean()
+        after += np.abs(face.neutral().depth_mm - rest.bare_mm)[judged].mean()
+    assert after < 0.7 * before
