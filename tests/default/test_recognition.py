@@ -67,9 +67,11 @@ def test_a_large_gallery_is_searched_to_the_same_end_as_by_comparing_everyone():
     templates = [[seen(identity, rng).template()] for identity in identities]
     keys = np.array([person_key(each) for each in templates])
     matcher = BayesianMatcher(EnrolledInMemory(list(map(str, range(2500))), keys, templates), Calibration())
-    for person in (0, 1234, 2499):
-        probe = seen(identities[person], rng, 0.8).template()
-        assert matcher.rank(probe, 1) == [matcher.compare(probe, person)]
+    probe = seen(identities[1234], rng, 0.8).template()
+    assert matcher.rank(probe, 1) == [matcher.compare(probe, 1234)]
+    stranger = seen(rng.normal(size=SIZE), rng, 0.8).template()
+    everyone = sorted((matcher.compare(stranger, person) for person in range(2500)), key=lambda each: -each.score)
+    assert matcher.rank(stranger, 32) == everyone[:32]
 
 
 def test_covered_people_are_named_and_strangers_are_not(simulator, gallery):

@@ -8,6 +8,7 @@ from bareface.core.camera import Camera, Intrinsics
 from bareface.core.frames import Floats, Ints
 
 _NEAR_MM = 20.0  # triangles that come nearer to a pinhole than this are not drawn
+_NUDGE_PX = 7e-4  # keeps the vertices of a regular lattice off the pixel centres, where rounding would leave cracks
 _FRAGMENTS_AT_ONCE = 4_000_000
 
 
@@ -22,7 +23,7 @@ def rasterize(col: Floats, row: Floats, height: Floats, triangles: Ints, shape: 
     """The greatest linearly interpolated `height` at each pixel centre, -inf where no triangle lies."""
     image = np.full(shape[0] * shape[1], -np.inf, dtype=np.float32)
     corners = np.ascontiguousarray(triangles.T)
-    x, y, z = (np.asarray(values, dtype=np.float32)[corners] for values in (col, row, height))
+    x, y, z = (np.asarray(values, dtype=np.float32)[corners] for values in (col - _NUDGE_PX, row - _NUDGE_PX, height))
     first = np.clip(np.ceil(y.min(axis=0)), 0, shape[0])
     lines = np.clip(np.ceil(y.max(axis=0)), 0, shape[0]) - first
     columns = np.clip(np.ceil(x.max(axis=0)), 0, shape[1]) - np.clip(np.ceil(x.min(axis=0)), 0, shape[1])

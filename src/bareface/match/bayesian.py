@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any
 
@@ -11,13 +11,12 @@ import numpy as np
 
 from bareface.core.frames import Floats
 from bareface.core.matching import Candidate, Enrolled
-from bareface.match.evidence import TEMPLATE_SIZE, Evidence, log_ratio
+from bareface.match.evidence import SIZE, TEMPLATE_SIZE, Evidence, log_ratio, ratio_by_key
 from bareface.match.picture import likeness
 
-_SHORTLIST = 24  # people scored in full, at the least
-_FIRST_PASS = 2000  # people who go on from the first pass over a large gallery
+_SHORTLIST = 32  # people scored in full, at the least
+_KEYS_AT_ONCE = 2048
 _REMEMBERED = 200  # people whose evidence is kept between searches, at 150 kB each
-_BLURRED_KEY = 0.15  # the variance that the first passes allow each mode of an enrolled person
 
 
 @dataclass(frozen=True)
@@ -56,8 +55,7 @@ def pooled(templates: Sequence[Floats]) -> Evidence:
 
 
 def person_key(templates: Sequence[Floats]) -> Floats:
-    """The likeliest identity weights."""
-    return pooled(templates).integrated()[1].astype(np.float32)
+    return pooled(templates).likeliest().astype(np.float32)
 
 
 class BayesianMatcher:
@@ -86,18 +84,19 @@ class BayesianMatcher:
         )
 
     def _shortlist(self, probe: Evidence, count: int) -> list[int]:
-        """The people whose keys best explain the probe."""
+        """The people who would score best if each had been seen as well as the typical one."""
         keys = self._enrolled.keys
         if len(keys) <= count:
             return list(range(len(keys)))
-        _, softened = probe.softened(_BLURRED_KEY)
-        precision, pull = softened.precision.astype(np.float32), softened.pull.astype(np.float32)
-        people = np.arange(len(keys))
-        if len(keys) > max(count, _FIRST_PASS):
-            people = np.argpartition(keys @ -pull, max(count, _FIRST_PASS))[: max(count, _FIRST_PASS) + 1]
-        near = keys[people]
-        cost = np.einsum("ij,ij->i", near @ precision, near) / 2 - near @ pull
-        return people[np.argpartition(cost, count)[:count]].tolist()
+        curvature, slope = (each.astype(np.float32) for each in ratio_by_key(probe, self._typical_precision))
+        chunks = (keys[start : start + _KEYS_AT_ONCE] for start in range(0, len(keys), _KEYS_AT_ONCE))
+        cost = np.concatenate([np.einsum("ij,ij->i", chunk @ curvature, chunk) / 2 - chunk @ slope for chunk in chunks])
+        return np.argpartition(cost, count)[:count].tolist()
+
+    @cached_property
+    def _typical_precision(self) -> Floats:
+        some = self._read(np.unique(np.linspace(0, len(self._enrolled.keys) - 1, 12).astype(int)).tolist())
+        return sum((evidence.precision for evidence, _ in some if evidence), np.zeros((SIZE, SIZE))) / len(some)
 
     def _candidates(self, template: Floats, people: Sequence[int]) -> list[Candidate]:
         probe, settings, candidates = Evidence.of_template(template), self._calibration, []

@@ -19,6 +19,7 @@ TEMPLATE_SIZE = SIZE + len(_LOWER[0])
 _IDENTITY = np.eye(SIZE)
 # Variances of the identity weights, which have variance 1 over the training heads.
 WITHIN_POPULATION, BETWEEN_POPULATIONS = 0.6, 1.0
+_ANYONE = WITHIN_POPULATION + BETWEEN_POPULATIONS
 _CAUTION = 3.0  # divides the evidence, for the errors that the fit's noise model misses
 
 
@@ -68,6 +69,10 @@ class Evidence:
             (_IDENTITY - inverse) / variance, pull
         )
 
+    def likeliest(self) -> Floats:
+        """The identity weights, for someone of any population."""
+        return self.integrated(1 / _ANYONE)[1]
+
     @cached_property
     def apart(self) -> tuple[float, "Evidence"]:
         """What this says about the mean of the person's population."""
@@ -84,10 +89,22 @@ def log_ratio(first: Evidence, second: Evidence) -> float:
 
     Two faces that are unusual in the same way, through a shared ancestry or a shared camera, so gain little by it.
     """
-    one = (first + second).integrated(1 / (BETWEEN_POPULATIONS + WITHIN_POPULATION))[0]
+    one = (first + second).integrated(1 / _ANYONE)[0]
     two = (
         first.apart[0]
         + second.apart[0]
         + (first.apart[1] + second.apart[1]).integrated(1 / BETWEEN_POPULATIONS)[0]
     )
     return one - two
+
+
+def ratio_by_key(probe: Evidence, precision: Floats) -> tuple[Floats, Floats]:
+    """For people seen with this `precision`, `log_ratio` is slope @ k - k @ curvature @ k / 2 and a constant.
+
+    k is the person's `likeliest` identity. Returns the curvature and the slope.
+    """
+    unsure, kin = np.linalg.inv(precision + _IDENTITY / _ANYONE), BETWEEN_POPULATIONS / _ANYONE
+    both = np.column_stack([probe.precision, probe.pull])
+    one = np.linalg.solve(_IDENTITY + probe.precision @ unsure, both)
+    two = np.linalg.solve(_IDENTITY + probe.precision @ (kin**2 * unsure + (1 + kin) * WITHIN_POPULATION * _IDENTITY), both)
+    return one[:, :-1] - kin**2 * two[:, :-1], one[:, -1] - kin * two[:, -1]

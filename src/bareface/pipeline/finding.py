@@ -50,6 +50,7 @@ class Finder:
     space: FaceSpace
     detector: Network
     segmenter: Network
+    looks: int = 3  # the most that one face gets
 
     def __call__(self, scan: Scan, max_faces: int) -> list[Sighting]:
         """The nearest faces, or NoFaceError."""
@@ -62,10 +63,10 @@ class Finder:
         return self._find_with_unit(scan, max_faces)
 
     def look(
-        self, scan: Scan, view: View, view_from_face: Pose, *, times: int = 3, lenient: bool = False
+        self, scan: Scan, view: View, view_from_face: Pose, *, times: int | None = None, lenient: bool = False
     ) -> Sighting:
         """Segment the face at this pose, and again wherever that moves it, until it stays."""
-        for _ in range(times):
+        for _ in range(times or self.looks):
             crop = crop_face(view, view_from_face)
             sighting = Sighting(
                 scan, view, segment(crop, crop.crop_from_view @ view_from_face, self.space, self.segmenter)

@@ -117,14 +117,14 @@ class SimulatedSet:
             )
             self._put(
                 str(Path(path).with_suffix(".json")),
-                _camera_json(capture.scan.camera, capture.scan.shape, _OWN_SCAN_UNIT_MM),
+                camera_json(capture.scan.camera, capture.scan.shape, _OWN_SCAN_UNIT_MM),
             )
         return entries
 
     def finish(self, entries: Sequence[Entry], *, own_scans: bool) -> None:
         sensor = SENSORS[self.sensor]
         if not own_scans:
-            self._put("intrinsics.json", _camera_json(sensor.camera, sensor.shape, sensor.mm_per_unit))
+            self._put("intrinsics.json", camera_json(sensor.camera, sensor.shape, sensor.mm_per_unit))
         unit = _OWN_SCAN_UNIT_MM if own_scans else sensor.mm_per_unit
         index = {
             "mm_per_unit": unit,
@@ -137,12 +137,12 @@ class SimulatedSet:
     def _write(self, capture: Capture, file: str) -> Entry:
         scan, stem = capture.scan, Path(file).stem
         assert scan.depth_mm is not None
-        self._put(file, _depth_png(scan.depth_mm / scan.mm_per_unit))
+        self._put(file, depth_png(scan.depth_mm / scan.mm_per_unit))
         if scan.picture is not None:
             self._put(f"color/{file}", encode_png(scan.picture))
         if capture.landmarks:
             self._put(
-                f"truth/{stem}.bare.png", _depth_png(capture.bare_mm * capture.central / _TRUTH_UNIT_MM)
+                f"truth/{stem}.bare.png", depth_png(capture.bare_mm * capture.central / _TRUTH_UNIT_MM)
             )
             self._put(
                 f"truth/{stem}.mask.png", encode_png((capture.occluded & capture.central) * np.uint8(255))
@@ -192,11 +192,11 @@ def _near(capture: Capture) -> Capture:
     )
 
 
-def _depth_png(units: np.ndarray) -> bytes:
+def depth_png(units: np.ndarray) -> bytes:
     return encode_png(np.rint(units * (units < 65535)).astype(np.uint16))
 
 
-def _camera_json(camera: Any, shape: Sequence[int], mm_per_unit: float) -> bytes:
+def camera_json(camera: Any, shape: Sequence[int], mm_per_unit: float) -> bytes:
     """In Open3D's layout, whose `depth_scale` is units for each metre."""
     fields = {
         "width": shape[1],
