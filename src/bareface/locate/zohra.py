@@ -1,0 +1,100 @@
+"""The crop and its normalisation (Zohra and Gavrilova, section 3.1)."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from bareface.core.frames import Floats
+from bareface.facespace.meanface import MeanFace
+from bareface.geometry.rigid import kabsch
+from bareface.geometry.view import View
+
+ANCHORS = ("right_eye", "left_eye", "nose_tip", "mouth_right", "mouth_left", "chin")
+SIZE = 64
+_MISFIT_MM = 15.0  # more than faces differ by
+_BEHIND_MM = 100.0  # what lies farther behind the anchors is background
+
+
+class Crop(NamedTuple):
+    """64 x 64 images of one face."""
+
+    depth: Floats  # normalised: 0 at the crop's average depth and beyond, 1 at its nearest
+    height_mm: Floats  # towards the camera, smoothed and levelled: for recognition without a picture
+    picture: Floats | None
+    crop_from_view: Floats  # (2, 3), from the view's columns and rows to the crop's
+
+
+def normalise_depth(height: Floats, counted: np.ndarray) -> Floats:
+    """Keep the values from the average of the `counted` pixels to the maximum, and scale them to 0 to 1."""
+    if not counted.any():
+        return np.zeros_like(height)
+    average, maximum = height[counted].mean(), height[counted].max()
+    return (np.maximum(height - average, 0) * counted / max(maximum - average, 1e-6)).astype(np.float32)
+
+
+def behind_occluders(marks_in_view_mm: Mapping[str, Floats], face: MeanFace) -> dict[str, Floats]:
+    """The six anchors, with those that were marked on an occluder pushed back along their rays.
+
+    The database's marks are pixels, so a hidden one takes the depth of whatever hides it.
+    """
+    marks = np.array([marks_in_view_mm[name] for name in ANCHORS])
+    wanted = np.array([face.marks[name] for name in ANCHORS])
+    if np.linalg.norm(kabsch(wanted, marks).apply(wanted) - marks, axis=1).max() > _MISFIT_MM:
+        expected = np.sort(marks[:, 2] + wanted[:, 2])[-2] - wanted[:, 2]
+        marks *= np.where(marks[:, 2] < expected - _MISFIT_MM, expected / marks[:, 2].clip(1), 1)[:, None]
+    return dict(zip(ANCHORS, marks, strict=True))
+
+
+def crop_face(
+    view: View,
+    marks_in_view_mm: Mapping[str, Floats],
+    face: MeanFace,
+    *,
+    size_mm: tuple[float, float] = (108, 132),
+    depth_blur: float = 1.5,
+    level: bool = True,
+) -> Crop:
+    """Crop by the six anchors, normalise the depth, and resize to 64 x 64 by bicubic interpolation.
+
+    The crop is a box of `size_mm` around the mean face's nose, carried over by the turn, shift and scale that
+    best lay its anchors on these. `depth_blur`, in the crop's pixels, and `level`, which takes out the slope
+    that a turned head adds, shape only the depth that stands in for a missing picture.
+    """
+    marks = np.array([marks_in_view_mm[name] for name in ANCHORS])
+    wanted = np.array([face.marks[name] for name in ANCHORS]) * (1, -1, 1)
+    scale, middle = SIZE / np.array(size_mm), (SIZE - 1) / 2
+    upright = _similarity(np.stack(view.camera.project(marks), axis=-1), wanted[:, :2], view.camera.fx < 0)
+    crop_from_view = scale[:, None] * upright + (0, 0, middle)
+    # The crop is first cut out at about the view's own resolution.
+    factor = int(np.clip(np.ceil(1 / max(np.linalg.norm(crop_from_view[0, :2]), 1e-9)), 1, 8))
+    enlarged = crop_from_view * factor + (0, 0, (factor - 1) / 2)
+
+    def cut(image: np.ndarray, interpolation: int) -> Floats:
+        return np.asarray(cv2.warpAffine(image, enlarged, (SIZE * factor,) * 2, flags=interpolation), np.float32)
+
+    def resize(image: np.ndarray, blur: float = 0.5) -> Floats:
+        smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), factor * blur)  # against aliasing
+        return np.asarray(cv2.resize(smooth, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC))
+
+    depth = cv2.medianBlur(cut(view.depth_mm, cv2.INTER_NEAREST), 3)
+    height = np.float32(np.median(marks[:, 2])) - depth
+    counted = (depth > 0) & (height > -_BEHIND_MM)
+    height_mm = resize(height * counted, depth_blur) / np.maximum(resize(counted, depth_blur), 1e-3)
+    if level:
+        in_crop = np.c_[wanted[:, :2] * scale, np.ones(len(marks))]
+        across, down, _ = np.linalg.lstsq(in_crop, -marks[:, 2] - wanted[:, 2], rcond=None)[0]
+        height_mm -= across * np.arange(SIZE) + down * np.arange(SIZE)[:, None]
+    picture = None if view.picture is None else resize(cut(view.picture, cv2.INTER_LINEAR))
+    return Crop(resize(normalise_depth(height, counted)).clip(0, 1), height_mm, picture, crop_from_view)
+
+
+def _similarity(source: Floats, target: Floats, mirrored: bool) -> Floats:
+    """The (2, 3) turn, scale and shift of least squared error between paired (n, 2) points."""
+    flip = np.array([-1 if mirrored else 1, 1])
+    start, end = (source * flip) @ (1, 1j), target @ (1, 1j)
+    centred = start - start.mean()
+    gain = np.vdot(centred, end) / max(np.vdot(centred, centred).real, 1e-9)
+    shift = end.mean() - gain * start.mean()
+    return np.c_[np.array([[gain.real, -gain.imag], [gain.imag, gain.real]]) * flip, [shift.real, shift.imag]]

@@ -1,0 +1,153 @@
+"""Colombo, Cusano and Schettini, "Three-Dimensional Occlusion Detection and Restoration of Partially
+Occluded Faces": normalise, detect occlusion in face space, restore by gappy PCA, recognise by Fisherfaces.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+
+from bareface.core.errors import NoFaceError
+from bareface.core.frames import Bools, Floats, Ints, Pose
+from bareface.core.rangeface import Grid
+from bareface.core.scan import Scan
+from bareface.facespace.eigenfaces import Eigenfaces, fit_eigenfaces
+from bareface.facespace.meanface import CENTRAL, GRID, MeanFace
+from bareface.geometry.closeup import close_up, orthographic
+from bareface.geometry.view import View, camera_view, mask_in_view
+from bareface.locate.colombo import CurvatureDetector
+from bareface.locate.fiducials import FIDUCIALS, register, standard_position
+from bareface.locate.viewpoint import grid_view
+from bareface.match.fisherfaces import fisherfaces
+from bareface.match.strangers import Learner, Scorer
+from bareface.model.file import Model
+from bareface.occlusion.colombo import Masks, detect_occlusion
+from bareface.pipeline.face import Face
+from bareface.pipeline.papers import (
+    DefaultLandmarks,
+    Locator,
+    PaperMethod,
+    Placed,
+    place_by_own_marks,
+    require_metric,
+)
+from bareface.restore.colombo import restore_gappy
+
+_UNBLENDED = (
+    "As in the paper, the whole surface is the reconstruction; points marked measured are those it was fitted to."
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Colombo(PaperMethod):
+    name = "colombo"
+
+    space: Eigenfaces
+    landmark_modes: Floats  # (central cells, 21): how the seven landmarks follow the surface
+    smooth_mm: float = 2.0
+    nu_mm: float = 15.0
+    tau_mm: float = 1.9
+    blend: bool = False
+    noise_mm: float = 0.0  # above 0, equations 6 and 8 get a prior that the paper does not have
+
+    orient: Locator  # turns a mesh or a cloud to the camera, and settles a unit; never used on a depth frame
+    locate: Callable[[View, Eigenfaces], list[Pose]] = field(default_factory=CurvatureDetector)
+    register: Callable[[View, Pose, MeanFace], Pose] = register
+    normalise: Callable[[View, Pose, Grid], Floats] = orthographic
+    occlusion: Callable[..., Masks] = detect_occlusion
+    restore: Callable[..., Floats] = restore_gappy
+    match: Learner = fisherfaces
+
+    def place(self, scan: Scan, max_faces: int = 1) -> list[Placed]:
+        """Semi-automatic (section 3.1) if the scan has the three fiducial points, else automatic (3.1.4)."""
+        require_metric(scan)
+        if scan.unit_candidates:
+            scan = self.orient(scan, 1)[0].scan
+        if all(name in scan.landmarks for name in FIDUCIALS):
+            placed = place_by_own_marks(scan, self.space)
+            rough = standard_position(placed.marks_in_view)
+            pose = self.register(close_up(placed.view, rough.translation_mm), rough, self.space)
+            return [replace(placed, view_from_face=pose)]
+        view = camera_view(scan) or grid_view(scan) or self.orient(scan, 1)[0].view
+        poses = self.locate(view, self.space)
+        if not poses:
+            raise NoFaceError("No face was found; this method needs both eyes, or an eye and the nose, in view.")
+        return [Placed(scan, view, pose, {}) for pose in poses[:max_faces]]
+
+    def range_image(self, placed: Placed) -> Floats:
+        """The smoothed, normalised 51 x 51 range image, NaN at its holes (section 3.1)."""
+        close = close_up(placed.view, placed.view_from_face.translation_mm, smooth_mm=self.smooth_mm)
+        return self.normalise(close, placed.view_from_face, GRID)
+
+    def detect(self, z_mm: Floats) -> Masks:
+        return self.occlusion(z_mm, self.space, tau_mm=self.tau_mm, nu_mm=self.nu_mm, noise_mm=self.noise_mm)
+
+    def rebuild(self, z_mm: Floats, occluded: Bools) -> Floats:
+        return self.restore(z_mm, self.space, occluded, blend=self.blend, noise_mm=self.noise_mm)
+
+    def template(self, restored_mm: Floats, occluded: Bools) -> Floats:
+        central = self.space.central
+        return np.r_[occluded[central].mean(), restored_mm[central]].astype(np.float32)
+
+    def landmarks(self, z_mm: Floats, occluded: Bools) -> Floats:
+        """The paper gives no landmarks. These are the mean face's, moved by a regression on the surface."""
+        offset = self.space.instance(self.space.project(z_mm, occluded, noise_mm=10)) - self.space.mean_mm
+        return self.space.landmarks_mm + (offset[self.space.central] @ self.landmark_modes).reshape(7, 3)
+
+    def describe(self, placed: Placed, occluded: Bools | None = None) -> Face:
+        """Figure 2, from the normalised face to the restored one."""
+        if occluded is None:
+            z_mm = self.range_image(placed)
+            cells = self.detect(z_mm).occluded
+        else:
+            pixels = mask_in_view(placed.scan, placed.view, occluded)
+            bare = replace(placed.view, depth_mm=placed.view.depth_mm * ~pixels)
+            z_mm = self.range_image(replace(placed, view=bare))
+            cells = placed.cells_behind(pixels, self.space.mean_mm) & self.space.central
+        restored = self.rebuild(z_mm, cells)
+        # Beyond the fixed mask the paper says nothing: there, what lies near the continued face is taken as face.
+        beyond = ~self.space.central & (np.abs(z_mm - restored) < self.nu_mm)
+        measured = beyond | (self.space.central & np.isfinite(z_mm) & ~cells)
+        in_view = self._occluded_pixels(placed, restored, cells) if occluded is None else pixels
+        measured &= ~placed.cells_behind(in_view, restored)
+        kept = self.blend or not cells.any()
+        return self._report(
+            placed,
+            self.template(restored, cells),
+            surface=MeanFace(restored, self.landmarks(z_mm, cells), self.space.central),
+            z_mm=np.where(measured & kept, z_mm, restored),
+            measured=measured,
+            occluded_in_view=in_view,
+            notes=() if kept else (_UNBLENDED,),
+        )
+
+    def _occluded_pixels(self, placed: Placed, restored_mm: Floats, cells: Bools) -> Bools:
+        """Carry the mask from the range image to the view's finer pixels, by the same two thresholds."""
+        depth, surface = placed.view.depth_mm, placed.surface_in_view(restored_mm)
+        pixels = (depth > 0) & (surface > depth)
+        cell, height = placed.cells_of(depth, pixels)
+        near, around = (cv2.dilate(cells.view(np.uint8), np.ones((size, size), np.uint8)) > 0 for size in (3, 9))
+        gap = (surface - depth)[pixels]
+        marked = np.where(self.space.central, near, around)[cell] & (gap > self.tau_mm)
+        pixels[pixels] = marked | ((height - self.space.mean_mm[cell] > self.nu_mm) & (gap > self.nu_mm))
+        return pixels
+
+    def learn(self, templates: Floats, people: Ints) -> Scorer:
+        score = self.match(templates[:, 1:], people)
+        return lambda probes: score(probes[:, 1:])
+
+    def refit(self, faces_mm: Sequence[Floats]) -> "Colombo":
+        """This method with the eigenfaces of other unoccluded range images."""
+        return replace(self, space=fit_eigenfaces(faces_mm, self.space))
+
+
+def build(model: Model) -> Colombo:
+    part = {name: array.astype(np.float32) for name, array in model.part("colombo").items()}
+    return Colombo(
+        version=f"colombo-1-{model.fingerprint('colombo')}",
+        cohort=part["cohort"],
+        space=Eigenfaces(part["mean_mm"], part["landmarks_mm"], CENTRAL, part["basis"], part["sigmas_mm"]),
+        landmark_modes=part["landmark_modes"],
+        orient=DefaultLandmarks(model),
+    )

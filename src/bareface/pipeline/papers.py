@@ -1,0 +1,200 @@
+"""What the papers' three methods share: placing a face by landmarks, and reporting it as a `Face`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from bareface.core.camera import Intrinsics, Orthographic
+from bareface.core.errors import InputError
+from bareface.core.frames import LANDMARKS, OCCLUDED_FROM, Bools, Floats, Ints, Pose
+from bareface.core.matching import Enrolled, Matcher
+from bareface.core.rangeface import Label, RangeFace, grid_triangles
+from bareface.core.scan import Scan
+from bareface.facespace.meanface import COVERED, GRID, MeanFace, with_centres
+from bareface.geometry.closeup import close_up, orthographic
+from bareface.geometry.raster import render_depth
+from bareface.geometry.view import MIRROR, View, camera_view, grey, virtual_view
+from bareface.locate.fiducials import procrustes
+from bareface.locate.marks import pose_of_marks
+from bareface.locate.search import at_pose
+from bareface.match.strangers import Scorer, StrangerMatcher
+from bareface.model.file import Model
+from bareface.pipeline.face import Face
+from bareface.pipeline.method import load_method
+
+_AFAR_MM = 100_000.0
+NOTHING_RESTORED = "This method restores nothing: the surface is left empty under the mask."
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """A face that has been found, and not yet examined."""
+
+    scan: Scan
+    view: View
+    view_from_face: Pose
+    marks_in_view: Mapping[str, Floats]  # the landmarks that it was placed by, if any
+
+    def showing(self, scan: Scan) -> "Placed":
+        """The same place in another scan taken from the same spot, such as a copy with an occluder added."""
+        view, distance = self.view, float(self.view_from_face.translation_mm[2])
+        other = own_view(scan) or virtual_view(
+            scan, view.view_from_input, view.camera, view.shape, (distance - 400, distance + 500)
+        )
+        return replace(self, scan=scan, view=other)
+
+    def surface_in_view(self, z_mm: Floats) -> Floats:
+        """The depth at which each of the view's rays meets a range image; 0 where it does not."""
+        vertices = self.view_from_face.apply(GRID.points_mm(z_mm).reshape(-1, 3))
+        return render_depth(vertices, grid_triangles(COVERED), self.view.camera, self.view.shape)
+
+    def cells_behind(self, pixels: Bools, z_mm: Floats) -> Bools:
+        """The cells of a range image that the view shows at `pixels`."""
+        col, row = np.rint(self.view.camera.project(self.view_from_face.apply(GRID.points_mm(z_mm)))).astype(int)
+        inside = (col >= 0) & (col < pixels.shape[1]) & (row >= 0) & (row < pixels.shape[0])
+        return pixels[row * inside, col * inside] & inside
+
+    def cells_of(self, depth_mm: Floats, pixels: Bools) -> tuple[tuple[Ints, Ints], Floats]:
+        """The nearest cell of GRID, and the height in the face frame, of the points at `pixels`."""
+        points = self.view_from_face.inverse().apply(self.view.camera.unproject(depth_mm)[pixels])
+        col, row = np.rint(GRID.project(points)).astype(int)
+        return (row.clip(0, GRID.rows - 1), col.clip(0, GRID.cols - 1)), points[:, 2]
+
+
+Locator = Callable[[Scan, int], list[Placed]]  # from a scan and the most faces wanted
+
+
+@dataclass(frozen=True, eq=False)
+class DefaultLandmarks:
+    """The `Locator` that asks the default method. It also settles the unit, and the orientation of a mesh."""
+
+    model: Model
+
+    def __call__(self, scan: Scan, max_faces: int) -> list[Placed]:
+        placed = []
+        for face in load_method("default", self.model.path).analyze(scan, max_faces=max_faces):
+            ours = {name: face.view_from_face.apply(p) for name, p in with_centres(face.landmarks_in_face_mm).items()}
+            placed.append(Placed(face.scan, face.view, face.view_from_face, ours | marks_in_view(scan, face.view)))
+        return placed
+
+
+def place_by_own_marks(scan: Scan, face: MeanFace) -> Placed:
+    """Place a scan by its user's landmarks alone."""
+    view = None if is_metric(scan) else own_view(scan)
+    if view is None:
+        pose = pose_of_marks(scan, face.landmarks_mm)
+        if pose is None:
+            raise InputError("The landmarks lie on one line, so they give no pose; mark points further apart.")
+        view, _ = at_pose(scan, pose)
+    marks = marks_in_view(scan, view)
+    if any(mark[2] <= 0 for mark in marks.values()):
+        raise InputError("A landmark lies behind the camera; give millimetres, with z away from the camera.")
+    return Placed(scan, view, procrustes(marks, face), marks)
+
+
+def own_view(scan: Scan) -> View | None:
+    """The scan's camera's view. An orthographic image of grey levels keeps its pixels too, as if from afar."""
+    if is_metric(scan) or scan.depth_mm is None or not isinstance(scan.camera, Orthographic):
+        return camera_view(scan)
+    pitch, (rows, cols) = scan.camera.mm_per_pixel, scan.shape
+    camera = Intrinsics(_AFAR_MM / pitch, _AFAR_MM / pitch, cols / 2, rows / 2)
+    away = Pose(np.eye(3), np.array([-camera.cx * pitch, -camera.cy * pitch, _AFAR_MM]))
+    depth = (scan.depth_mm + _AFAR_MM) * (scan.depth_mm > 0)
+    if scan.mirrored:
+        camera, away = replace(camera, fx=-camera.fx), MIRROR @ away
+    return View(depth, camera, away, grey(scan.picture, scan.shape))
+
+
+def marks_in_view(scan: Scan, view: View) -> dict[str, Floats]:
+    return {name: view.view_from_input.apply(np.asarray(p, np.float64)) for name, p in scan.landmarks.items()}
+
+
+def is_metric(scan: Scan) -> bool:
+    return "metric" not in scan.assumptions or bool(scan.assumptions["metric"].value)
+
+
+def require_metric(scan: Scan) -> None:
+    if not is_metric(scan):
+        raise InputError("This depth is grey levels, not millimetres; use the method zohra, or a metric file.")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PaperMethod(ABC):
+    """A template is the occluded share of the face, then the method's own features."""
+
+    name: ClassVar[str]
+    version: str
+    cohort: Floats  # (people, scans, template size): the simulated strangers of `StrangerMatcher`
+
+    @abstractmethod
+    def place(self, scan: Scan, max_faces: int = 1) -> list[Placed]:
+        """Find and normalise the nearest faces, or raise NoFaceError."""
+
+    @abstractmethod
+    def describe(self, placed: Placed, occluded: Bools | None = None) -> Face:
+        """Every later stage but matching. `occluded`, of the scan's shape, replaces the detected occlusion."""
+
+    @abstractmethod
+    def learn(self, templates: Floats, people: Ints) -> Scorer:
+        """The paper's scores against a gallery of (n, size) `templates`, whose `people` count from 0."""
+
+    def analyze(self, scan: Scan, *, max_faces: int = 1, occluded: Bools | None = None) -> list[Face]:
+        return [self.describe(placed, occluded) for placed in self.place(scan, max_faces)]
+
+    def key(self, templates: Sequence[Floats]) -> Floats:
+        return np.zeros(0, np.float32)
+
+    def matcher(self, enrolled: Enrolled) -> Matcher:
+        return StrangerMatcher(enrolled, self.learn, self.cohort)
+
+    def _report(
+        self,
+        placed: Placed,
+        template: Floats,
+        *,
+        surface: MeanFace,
+        z_mm: Floats,
+        measured: Bools,
+        occluded_in_view: Bools,
+        notes: Sequence[str],
+    ) -> Face:
+        """`surface` is the best guess at the whole face, `z_mm` what to report, and `measured` the cells seen."""
+        hidden = placed.cells_behind(occluded_in_view, surface.mean_mm)
+        labels = np.select([~COVERED, hidden, measured], [Label.OUTSIDE, Label.OCCLUDED, Label.VISIBLE], Label.MISSING)
+        face_from_view = placed.view_from_face.inverse()
+        marks = {**surface.marks, **{name: face_from_view.apply(p) for name, p in placed.marks_in_view.items()}}
+        return Face(
+            scan=placed.scan,
+            method=self.name,
+            view=placed.view,
+            view_from_face=placed.view_from_face,
+            range_face=RangeFace(GRID, np.where(COVERED, z_mm, np.nan), labels.astype(np.uint8)),
+            landmarks_in_face_mm=np.array([marks[name] for name in LANDMARKS]),
+            occluded_in_view=occluded_in_view,
+            template=template,
+            quality=float(np.mean(labels[surface.central] == Label.VISIBLE)),
+            advice=("uncover the face",) if hidden[surface.central].mean() >= OCCLUDED_FROM else (),
+            notes=tuple(notes),
+            version=self.version,
+        )
+
+    def _report_unrestored(
+        self, placed: Placed, template: Floats, face: MeanFace, occluded_in_view: Bools, *notes: str
+    ) -> Face:
+        """The result of a method that restores nothing: the measured face, empty under the mask."""
+        view = replace(placed.view, depth_mm=placed.view.depth_mm * ~occluded_in_view)
+        pose = placed.view_from_face
+        z_mm = orthographic(close_up(view, pose.translation_mm, smooth_mm=0), pose, GRID)
+        seen = (np.abs(z_mm - face.mean_mm) < 30) & ~placed.cells_behind(occluded_in_view, face.mean_mm)
+        return self._report(
+            placed,
+            template,
+            surface=face,
+            z_mm=np.where(seen, z_mm, np.nan),
+            measured=seen,
+            occluded_in_view=occluded_in_view,
+            notes=(NOTHING_RESTORED, *notes),
+        )
