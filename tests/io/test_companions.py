@@ -24,14 +24,8 @@ def cloud(put):
             {"name": "leftEyeOuter", "x": 45, "y": -30, "z": 730},
         ],
         "nose_tip 1.5 2 700\nOuter left eye corner 45 -30 730\nOuter left eyebrow 1 2 3\n",
-        (
-            "Marks of scan 12\r\n\r\nName;X;Y;Z\r\nNose Tip;1,5;2;700\r\n"
-            ";;;\r\nLEFT_EYE_OUTER;45;-30;730\r\nchin;;;\r\n"
-        ),
-        (
-            "id,z (mm),y (mm),x (mm),landmark,confidence\n"
-            "1,700,2,1.5,nose_tip,0.9\n2,730,-30,45,left_eye_outer,1\n"
-        ),
+        ("Marks of scan 12\r\n\r\nName;X;Y;Z\r\nNose Tip;1,5;2;700\r\n;;;\r\nLEFT_EYE_OUTER;45;-30;730\r\nchin;;;\r\n"),
+        ("id,z (mm),y (mm),x (mm),landmark,confidence\n1,700,2,1.5,nose_tip,0.9\n2,730,-30,45,left_eye_outer,1\n"),
         "name z y x\nnose_tip 700 2 1.5\nleft_eye_outer 730 -30 45\n",
     ],
 )

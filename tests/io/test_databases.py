@@ -14,9 +14,7 @@ GONE = -1e9
 BNT = (
     struct.pack("<HHdH", 2, 2, GONE, 13)
     + rb"C:\x\face.png"
-    + struct.pack(
-        "<I20d", 20, -50, 50, -50, GONE, -60, -60, 60, GONE, 1, 2, 3, GONE, 0, 1, 0, GONE, 1, 1, 0, GONE
-    )
+    + struct.pack("<I20d", 20, -50, 50, -50, GONE, -60, -60, 60, GONE, 1, 2, 3, GONE, 0, 1, 0, GONE, 1, 1, 0, GONE)
 )
 LM3 = (
     "# Bosphorus 3D landmarks\r\n* made by hand\r\n\r\n4 landmarks:\r\nOuter left eyebrow\r\n-50 50 0\r\n"
@@ -34,9 +32,7 @@ NAME = "0001_s1_OcclusionEyes"
 def test_bnt_is_turned_upright_and_finds_its_picture_through_uvs(put):
     put("face.png", QUARTERS)
     scan = read_scan(put("bs000_N_N_0.bnt", BNT), color="auto")
-    np.testing.assert_array_equal(
-        scan.vertices_mm, [[[-50, 60, 3], [np.nan] * 3], [[-50, -60, 1], [50, -60, 2]]]
-    )
+    np.testing.assert_array_equal(scan.vertices_mm, [[[-50, 60, 3], [np.nan] * 3], [[-50, -60, 1], [50, -60, 2]]])
     assert (scan.picture[0, 0], *scan.picture[1]) == (10, 30, 40)
     assert scan.unit_candidates == ()
 
@@ -55,9 +51,7 @@ def test_bosphorus_refusals(put, refusal):
     assert "cut off" in refusal(put("a.bnt", BNT[:-1]))
     assert "limit" in refusal(put("a.bnt", b"\xff\xff\xff\xff" + BNT[4:]))
     assert "20 values for 2 x 3" in refusal(put("a.bnt", b"\x03" + BNT[1:]))
-    assert "claims 9 landmarks" in refusal(
-        put("a.bnt", BNT), landmarks=put("a.lm3", LM3.replace("4 land", "9 land"))
-    )
+    assert "claims 9 landmarks" in refusal(put("a.bnt", BNT), landmarks=put("a.lm3", LM3.replace("4 land", "9 land")))
 
 
 @pytest.mark.parametrize(
@@ -87,9 +81,7 @@ def test_abs_refusals(put, refusal):
 
 @pytest.fixture
 def text_depth(put):
-    records = "".join(
-        f"{x}\t{y}\t{700 + (x - 320) // 4}\r\n" for x in range(280, 360) for y in range(290, 190, -1)
-    )
+    records = "".join(f"{x}\t{y}\t{700 + (x - 320) // 4}\r\n" for x in range(280, 360) for y in range(290, 190, -1))
     return put(f"{SESSION}Depth/DepthKinect/depth_{NAME}.txt", records)
 
 
@@ -110,9 +102,7 @@ def test_eurecom_text_depth_finds_its_picture_and_marks(put, text_depth):
 def test_eurecom_3d_marks_fit_both_its_obj_and_its_depth(put, text_depth):
     marks = "0\t-60\t-700\n-30\t35\t-720\n30\t35\t-720\n0\t0\t-693\n-25\t-30\t-710\n25\t-30\t-710\n"
     put(f"{SESSION}Mark/Mark3DObj/depth_{NAME}_Points_OBJ.txt", marks)
-    cloud = read_scan(
-        put(f"{SESSION}3DObj/depth_{NAME}.obj", "v -50 60 -720\nv 50 -60 -700\n"), landmarks="auto"
-    )
+    cloud = read_scan(put(f"{SESSION}3DObj/depth_{NAME}.obj", "v -50 60 -720\nv 50 -60 -700\n"), landmarks="auto")
     assert cloud.unit_candidates == ()
     assert cloud.landmarks["left_eye"].tolist() == [30, 35, -720]
     assert read_scan(text_depth, landmarks="auto").landmarks["left_eye"].tolist() == [30, -35, 720]
@@ -127,9 +117,7 @@ def test_eurecom_bitmaps_are_marked_as_not_metric(put):
 
 
 def test_eurecom_depth_is_known_without_its_name():
-    assert (
-        read_scan_bytes(eurecom.encode_depth(np.full((256, 256), 700)), "upload.txt").camera == eurecom.CAMERA
-    )
+    assert read_scan_bytes(eurecom.encode_depth(np.full((256, 256), 700)), "upload.txt").camera == eurecom.CAMERA
 
 
 def test_eurecom_refusals(put, text_depth, refusal):

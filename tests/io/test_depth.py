@@ -38,9 +38,7 @@ def test_half_floats_and_extra_axes(put, depth, lens):
 
 
 def test_three_equal_channels_are_depth(put, depth, lens):
-    np.testing.assert_array_equal(
-        read_scan(put("a.png", np.dstack([depth] * 3)), intrinsics=lens).depth_mm, depth
-    )
+    np.testing.assert_array_equal(read_scan(put("a.png", np.dstack([depth] * 3)), intrinsics=lens).depth_mm, depth)
 
 
 @pytest.mark.parametrize(("top", "order"), [(4095, ">u2"), (65535, ">u2"), (65535, "<u2")])
@@ -192,9 +190,7 @@ def test_sizes_are_refused_from_the_header(put, png, refusal, tmp_path, monkeypa
     Image.new("1", (9000, 9000)).save(tmp_path / "huge.tif", compression="group4")
     assert "limit" in refusal(tmp_path / "huge.tif")
     header = io.BytesIO()
-    np.lib.format.write_array_header_1_0(
-        header, {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
-    )
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)})
     assert "claims 8,000,000,000,000 bytes" in refusal(put("huge.npy", header.getvalue()))
     monkeypatch.setattr("bareface.io.arrays.MAX_BYTES", 1000)
     with zipfile.ZipFile(tmp_path / "huge.npz", "w", zipfile.ZIP_DEFLATED) as archive:

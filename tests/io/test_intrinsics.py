@@ -65,12 +65,9 @@ FILES = {
         f"K: {BY_ROWS}\nroi:\n  height: 0\n  width: 0\n---\n"
     )
     * 2,
-    "old OpenCV": (
-        f"%YAML:1.0\n---\nM1: !!opencv-matrix\n   rows: 3\n   cols: 3\n   dt: d\n   data: {BY_ROWS}\n"
-    ),
+    "old OpenCV": (f"%YAML:1.0\n---\nM1: !!opencv-matrix\n   rows: 3\n   cols: 3\n   dt: d\n   data: {BY_ROWS}\n"),
     "SLAM": (
-        "%YAML:1.0\n# fx and so on\nCamera.fx: 58.0\nCamera.fy: 58.5\n"
-        "Camera.cx: 31\nCamera.cy: 24\nCamera.fps: 30\n"
+        "%YAML:1.0\n# fx and so on\nCamera.fx: 58.0\nCamera.fy: 58.5\nCamera.cx: 31\nCamera.cy: 24\nCamera.fps: 30\n"
     ),
     "matrix": "58 0 31\n0 58.5 24\n0 0 1\n",
     "printed matrix": "[[58.   0.  31. ]\n [ 0.  58.5 24. ]\n [ 0.   0.   1. ]]",
@@ -113,9 +110,7 @@ def test_an_azure_factory_calibration(put):
     cameras = [{"Location": "CALIBRATION_CameraLocationD0", "Intrinsics": {"ModelParameters": parameters}}]
     file = put("k.json", {"CalibrationInformation": {"Cameras": cameras}})
     camera = read_scan(put("a.png", np.full((288, 320), 700, np.uint16)), intrinsics=file).camera
-    assert camera == Intrinsics(
-        0.49 * 512, 0.49 * 512, 0.51 * 512 - 96.5, 165.5, (1, 2, 0.01, 0.02, 3, 4, 5, 6)
-    )
+    assert camera == Intrinsics(0.49 * 512, 0.49 * 512, 0.51 * 512 - 96.5, 165.5, (1, 2, 0.01, 0.02, 3, 4, 5, 6))
 
 
 def test_another_size_of_the_same_aspect_is_rescaled(put, png):
@@ -147,10 +142,7 @@ def test_unusable_intrinsics_are_refused_by_name(put, png, refusal, content, cau
 
 
 def test_a_stretched_frame_can_be_declared(put, png):
-    assert (
-        read_scan(png, intrinsics=put("k.json", REALSENSE | {"fx": 40, "square_pixels": False})).camera.fx
-        == 40
-    )
+    assert read_scan(png, intrinsics=put("k.json", REALSENSE | {"fx": 40, "square_pixels": False})).camera.fx == 40
 
 
 @pytest.mark.parametrize("name", ["camera.json", "intrinsics.JSON", "frame.json", "frame.yaml"])

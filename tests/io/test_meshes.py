@@ -13,11 +13,7 @@ from bareface.io.mesh import load_mesh, texture_of
 from bareface.io.read import read_scan, read_scan_bytes
 
 SQUARE = "v 0 0 0\nv 200 0 0\nv 200 200 0\nv 0 200 0\n"
-TEXTURED = (
-    "mtllib a.mtl\n"
-    + SQUARE
-    + "vt 0.1 0.1\nvt 0.9 0.1\nvt 0.9 0.9\nusemtl skin\nf 1/1 2/2 3/3\nf 1/1 3/3 4/2\n"
-)
+TEXTURED = "mtllib a.mtl\n" + SQUARE + "vt 0.1 0.1\nvt 0.9 0.1\nvt 0.9 0.9\nusemtl skin\nf 1/1 2/2 3/3\nf 1/1 3/3 4/2\n"
 RED = np.full((4, 4, 3), (0, 0, 255), np.uint8)  # OpenCV's order
 
 
@@ -45,9 +41,7 @@ def corners(scan):
 def test_a_mesh_in_each_format_and_unit(put, ball, name, options, unit):
     saved = ball.copy().apply_scale(1 / unit)
     data = (
-        saved.export(file_type="stl_ascii")
-        if options is None
-        else saved.export(file_type=name[-3:].lower(), **options)
+        saved.export(file_type="stl_ascii") if options is None else saved.export(file_type=name[-3:].lower(), **options)
     )
     scan = read_scan(put(name, data))
     assert scan.mm_per_unit == unit
@@ -110,9 +104,7 @@ def test_parts_that_share_a_mesh_map_onto_the_scan(put, ball):
     assert len(mesh.parts) == 2
     for part in mesh.parts:
         np.testing.assert_array_equal(scan.vertices_mm[part.indices], part.placed())
-    assert trimesh.Trimesh(scan.vertices_mm, scan.triangles, process=False).volume == pytest.approx(
-        2 * ball.volume
-    )
+    assert trimesh.Trimesh(scan.vertices_mm, scan.triangles, process=False).volume == pytest.approx(2 * ball.volume)
 
 
 def test_colour_is_read_only_when_asked_for(put, ball):
@@ -137,9 +129,7 @@ def test_a_missing_texture_is_not_mistaken_for_colour(put):
     assert load_mesh(path).missing == ("a.mtl",)
 
 
-@pytest.mark.parametrize(
-    "stated", ["../secret.png", "{outside}", "file://{outside}", "%2e%2e/secret.png", "link.png"]
-)
+@pytest.mark.parametrize("stated", ["../secret.png", "{outside}", "file://{outside}", "%2e%2e/secret.png", "link.png"])
 def test_a_mesh_opens_nothing_outside_its_folder(put, stated):
     outside = put("secret.png", RED)
     put("scans/a.mtl", f"newmtl skin\nmap_Kd {stated.format(outside=outside)}\n")
@@ -187,9 +177,7 @@ def edited_glb(mesh, edit):
             "without compression",
         ),
         (
-            lambda header: header["accessors"].append(
-                {"count": 10**11, "type": "VEC3", "componentType": 5126}
-            ),
+            lambda header: header["accessors"].append({"count": 10**11, "type": "VEC3", "componentType": 5126}),
             "limit",
         ),
         (lambda header: header["nodes"].extend([{"mesh": 0}] * 20_000), "limit"),
@@ -201,9 +189,7 @@ def test_glb_refusals(put, ball, refusal, edit, cause):
 
 @pytest.mark.parametrize("kind", ["ply", "ascii ply", "stl", "stl_ascii", "glb", "obj"])
 def test_a_cut_off_mesh_is_refused(put, ball, refusal, kind):
-    data = (
-        ball.export(file_type="ply", encoding="ascii") if kind == "ascii ply" else ball.export(file_type=kind)
-    )
+    data = ball.export(file_type="ply", encoding="ascii") if kind == "ascii ply" else ball.export(file_type=kind)
     cut = data.rindex("\nf ") + 5 if kind == "obj" else len(data) * 3 // 4
     assert "cut off" in refusal(put("a." + kind.removeprefix("ascii ")[:3], data[:cut]))
 

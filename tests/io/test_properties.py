@@ -21,7 +21,6 @@ from bareface.io.landmarks import read_landmarks
 from bareface.io.marknames import SIDEWAYS_MM
 from bareface.io.read import read_scan_bytes
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=40)
 lengths = st.floats(-2000, 2000)
 
 
@@ -34,14 +33,12 @@ def grids(draw, elements=lengths):
     return points
 
 
-@seeded
 @given(grids(), st.text("ab é\\/.", max_size=12))
 def test_bnt_round_trip(points, name):
     scan = read_scan_bytes(bosphorus.encode_bnt(points, picture_name=name), "a.bnt", color=True)
     np.testing.assert_array_equal(scan.vertices_mm, points)
 
 
-@seeded
 @given(grids(st.integers(-2 * 10**9, 2 * 10**9).map(lambda millionths: millionths / 10**6)), st.booleans())
 def test_abs_round_trip(points, packed):
     data = frgc.encode_abs(points)
@@ -49,7 +46,7 @@ def test_abs_round_trip(points, packed):
     np.testing.assert_array_equal(scan.vertices_mm, points)
 
 
-@settings(seeded, max_examples=3)
+@settings(max_examples=3)
 @given(st.integers(0, 100))
 def test_eurecom_round_trip_in_any_order_of_records(seed):
     rng = np.random.default_rng(seed)
@@ -59,14 +56,12 @@ def test_eurecom_round_trip_in_any_order_of_records(seed):
     np.testing.assert_array_equal(read_scan_bytes(b"".join(lines), "a.txt").depth_mm, depth)
 
 
-@seeded
 @given(st.dictionaries(st.sampled_from(LANDMARKS), st.tuples(st.floats(-5, 5), lengths, lengths)))
 def test_lm3_round_trip(offsets):
     marks = {name: [SIDEWAYS_MM[name] + x, y, z] for name, (x, y, z) in offsets.items()}
     assert {name: list(point) for name, point in read_landmarks(bosphorus.encode_lm3(marks)).items()} == marks
 
 
-@seeded
 @given(st.permutations(range(6)), st.booleans())
 def test_eurecom_marks_round_trip_in_any_order(order, flat):
     points = [
@@ -77,15 +72,12 @@ def test_eurecom_marks_round_trip_in_any_order(order, flat):
         [-25, -31, -710],
         [0, -70, -705],
     ]
-    marks = dict(
-        zip(eurecom.MARKS, ([128 + x, 128 - y] if flat else [x, y, z] for x, y, z in points), strict=True)
-    )
+    marks = dict(zip(eurecom.MARKS, ([128 + x, 128 - y] if flat else [x, y, z] for x, y, z in points), strict=True))
     lines = eurecom.encode_marks(marks).splitlines(keepends=True)
     read = read_landmarks(b"".join(lines[index] for index in order), from_eurecom=True)
     assert {name: list(point) for name, point in read.items()} == marks
 
 
-@seeded
 @given(
     grids(),
     st.sampled_from([" ", "\t", ",", ", ", ";"]),
@@ -146,10 +138,7 @@ SIDECARS = [
     ),
     (
         "intrinsics",
-        (
-            "image_width: 16\nimage_height: 12\nK:\n"
-            "  data: [20, 0, 8, 0, 20, 6, 0, 0, 1]\nD: [0.1, 0, 0, 0, 0]\n"
-        ),
+        ("image_width: 16\nimage_height: 12\nK:\n  data: [20, 0, 8, 0, 20, 6, 0, 0, 1]\nD: [0.1, 0, 0, 0, 0]\n"),
     ),
     ("intrinsics", "Resolution x,16\nResolution y,12\nFx,20.0\nFy,20.0\nPPx,8.0\nPPy,6.0\n"),
     ("intrinsics", "20 0 8\n0 20 6\n0 0 1\n"),
@@ -191,14 +180,12 @@ def test_the_undamaged_scans_are_read(name):
 
 
 @pytest.mark.parametrize("name", SCANS)
-@seeded
 @given(edits)
 def test_damaged_scans(name, changes):
     assert_sound_or_refused(damaged(SCANS[name], changes), name, color=True)
 
 
 @pytest.mark.parametrize(("option", "content"), SIDECARS, ids=range(len(SIDECARS)))
-@seeded
 @given(edits)
 def test_damaged_sidecars(option, content, changes):
     assert_sound_or_refused(SCANS["a.npy"], "a.npy", **{option: damaged(content, changes)})

@@ -16,9 +16,7 @@ from bareface.io.measured import FACING_VIEWER, PICTURES, Measured
 from bareface.io.source import Source, parsing
 from bareface.io.text import is_number, spaced
 
-_START = struct.Struct(
-    "<HHdH"
-)  # rows, columns, the value of missing samples, the length of the picture's name
+_START = struct.Struct("<HHdH")  # rows, columns, the value of missing samples, the length of the picture's name
 _MISSING = -1e9
 _COUNT_LINE = re.compile(r"^[ \t]*(\d{1,6})[ \t]+landmarks\W*?$", re.MULTILINE | re.IGNORECASE)
 _LABELS = {

@@ -71,9 +71,7 @@ def _camera(settings: Settings, eight_bit: bool) -> tuple[Camera, str]:
 
 
 def _described(camera: Camera, origin: str) -> Assumption:
-    figures = {
-        key: list(value) if isinstance(value, tuple) else value for key, value in asdict(camera).items()
-    }
+    figures = {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(camera).items()}
     return Assumption(figures, origin)
 
 

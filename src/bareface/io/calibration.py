@@ -80,9 +80,7 @@ def _check(stated: Stated, size: tuple[int, int]) -> None:
     if camera.fx < 0:
         raise InputError(f"fx is {camera.fx:g}. Make it positive, and give --mirrored if the frame is.")
     if min(camera.fx, camera.fy) < max(stated.size or size) / 20:
-        raise InputError(
-            f"fx is {camera.fx:g} and fy {camera.fy:g}, too short for a lens. Give them in pixels."
-        )
+        raise InputError(f"fx is {camera.fx:g} and fy {camera.fy:g}, too short for a lens. Give them in pixels.")
     if stated.square_pixels and not 1 / _SQUARE_PIXELS < camera.fx / camera.fy < _SQUARE_PIXELS:
         raise InputError(
             f"fx is {camera.fx:g} but fy is {camera.fy:g}, and a camera's are nearly equal. Correct the "

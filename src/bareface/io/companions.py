@@ -35,9 +35,7 @@ def by_stem(folder: Path, scan_path: Path, kind: Kind) -> Path | None:
             return path
     if kind == "landmarks":
         return None
-    raise InputError(
-        f"{folder} has no {stems[-1]}.png or the like for --{kind}. Add one, or leave out --{kind}."
-    )
+    raise InputError(f"{folder} has no {stems[-1]}.png or the like for --{kind}. Add one, or leave out --{kind}.")
 
 
 def add_picture(scan: Scan, source: Source, measured: Measured, given: File | Literal[True]) -> Scan:
@@ -52,9 +50,7 @@ def add_picture(scan: Scan, source: Source, measured: Measured, given: File | Li
     else:
         with naming(note := label(file, "picture")):
             picture = read_picture(file, measured)
-    return replace(
-        scan, picture=picture, assumptions={**scan.assumptions, "picture": Assumption(note, origin)}
-    )
+    return replace(scan, picture=picture, assumptions={**scan.assumptions, "picture": Assumption(note, origin)})
 
 
 def add_landmarks(scan: Scan, source: Source, measured: Measured, given: File | Mapping[str, Any]) -> Scan:
@@ -71,9 +67,7 @@ def add_landmarks(scan: Scan, source: Source, measured: Measured, given: File | 
         if from_eurecom and measured.depth is not None:  # its 3D marks are in the axes of its OBJ files
             marks = {name: p * (1, -1, -1) if len(p) == 3 and p[2] < 0 else p for name, p in marks.items()}
         scan = with_landmarks(scan, marks)
-    return replace(
-        scan, assumptions={**scan.assumptions, "landmarks": Assumption(list(scan.landmarks), origin)}
-    )
+    return replace(scan, assumptions={**scan.assumptions, "landmarks": Assumption(list(scan.landmarks), origin)})
 
 
 def _file_for(source: Source, given: File, kind: Kind) -> File | None:

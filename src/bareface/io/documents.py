@@ -17,9 +17,7 @@ def parse_document(text: str) -> Any:
     if re.search(r"^[ \t]*[\w.]+:[ \t]*($|[\[!])", text, re.MULTILINE):
         with suppress(ValueError):
             document = _parse_yaml(text)
-            if isinstance(document, dict) and any(
-                isinstance(item, dict | list) for item in document.values()
-            ):
+            if isinstance(document, dict) and any(isinstance(item, dict | list) for item in document.values()):
                 return document
     return _parse_table(text) or _parse_lines(text)
 
@@ -42,9 +40,7 @@ def _parse_yaml(text: str) -> Any:
 
 def _parse_table(text: str) -> list[dict[str, str]]:
     """A header that names fx, above one row for each camera."""
-    rows = [
-        row if len(row) > 1 else row[0].lstrip("#").split() for row in read_rows(with_decimal_points(text))
-    ]
+    rows = [row if len(row) > 1 else row[0].lstrip("#").split() for row in read_rows(with_decimal_points(text))]
     for at, header in enumerate(rows):
         if {"fx", "fy"} <= set(map(plain_key, header)) and not re.search(r"[:=]|\b\d", " ".join(header)):
             filled = [row for row in rows[at + 1 :] if len(row) == len(header) and any(map(is_number, row))]

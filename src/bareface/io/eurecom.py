@@ -51,13 +51,9 @@ def read_depth(source: Source, table: Floats) -> Measured:
 def recognised(source: Source, measured: Measured) -> Measured:
     """An OBJ or a bitmap, with what is known of it if it is named as in the database."""
     if is_named(source.stem) and source.suffix == ".obj":
-        return _in_layout(
-            source, replace(measured, format="EURECOM OBJ", mm_per_unit=1.0, axes=FACING_VIEWER)
-        )
+        return _in_layout(source, replace(measured, format="EURECOM OBJ", mm_per_unit=1.0, axes=FACING_VIEWER))
     if is_named(source.stem) and source.suffix == ".bmp":
-        bitmap = replace(
-            measured, format="EURECOM DepthBMP", camera=_BITMAP_PIXEL, mm_per_unit=1.0, metric=False
-        )
+        bitmap = replace(measured, format="EURECOM DepthBMP", camera=_BITMAP_PIXEL, mm_per_unit=1.0, metric=False)
         return _in_layout(source, bitmap)
     return measured
 
@@ -70,16 +66,12 @@ def text_twin(bitmap: Path) -> Path:
 def name_marks(rows: list[list[float]]) -> dict[str, Floats]:
     """Six points of an upright face: pixels, or millimetres with y up. Their order is not trusted."""
     points = np.array(rows)
-    given = np.isfinite(points).all(axis=1) & (
-        (points > 0).all(axis=1) if len(rows[0]) == 2 else points[:, 2] != 0
-    )
+    given = np.isfinite(points).all(axis=1) & ((points > 0).all(axis=1) if len(rows[0]) == 2 else points[:, 2] != 0)
     if given.all():
         points = points[np.argsort(points[:, 1] if len(rows[0]) == 2 else -points[:, 1], kind="stable")]
         for pair in (points[0:2], points[3:5]):
             pair[:] = pair[np.argsort(-pair[:, 0])]
-    return by_side(
-        known_marks([(name, point) for name, point, kept in zip(MARKS, points, given, strict=True) if kept])
-    )
+    return by_side(known_marks([(name, point) for name, point, kept in zip(MARKS, points, given, strict=True) if kept]))
 
 
 def encode_depth(depth_mm: ArrayLike) -> bytes:

@@ -61,7 +61,5 @@ def encode_abs(points_mm: Floats) -> bytes:
     file = io.BytesIO()
     file.write(b"%d rows\r\n%d columns\r\npixels (flag X Y Z):\r\n" % measured.shape)
     np.savetxt(file, measured.reshape(1, -1), "%d", newline="\r\n")
-    np.savetxt(
-        file, np.where(measured[..., None], points_mm, _MISSING).reshape(-1, 3).T, "%f", newline="\r\n"
-    )
+    np.savetxt(file, np.where(measured[..., None], points_mm, _MISSING).reshape(-1, 3).T, "%f", newline="\r\n")
     return file.getvalue()

@@ -88,11 +88,7 @@ def read_depth_image(source: Source) -> Measured:
     if depth is None:
         raise preview_error(source)
     kind = f"{'float' if depth.dtype.kind == 'f' else f'{8 * depth.itemsize}-bit'} {header.format}"
-    if (
-        header.format == "PGM"
-        and depth.dtype == np.uint16
-        and _roughness(depth.byteswap()) < _roughness(depth) / 4
-    ):
+    if header.format == "PGM" and depth.dtype == np.uint16 and _roughness(depth.byteswap()) < _roughness(depth) / 4:
         depth, kind = depth.byteswap(), f"{kind}, little-endian"  # as libfreenect's recorder writes it
     if depth.shape == (480, 640) and depth.max() == _KINECT_HOLE and _is_kinect_raw(depth):
         metres = 1 / (3.3309495 - 0.0030711 * depth.astype(np.float32))  # negative for holes
@@ -118,9 +114,7 @@ def preview_error(source: Source, *, grey: bool = False) -> InputError:
     raw = source.beside([source.stem], (".raw",))
     remedy = f"Give {raw[0].name}, which lies beside it" if raw else "Export 16-bit PNG, float or .raw depth"
     if grey:
-        return InputError(
-            f"it is an 8-bit preview, not depth. {remedy}; for a range image give --mm-per-pixel."
-        )
+        return InputError(f"it is an 8-bit preview, not depth. {remedy}; for a range image give --mm-per-pixel.")
     return InputError(f"it is a colourised or 8-bit preview, from which depth cannot be recovered. {remedy}.")
 
 

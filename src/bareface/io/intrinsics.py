@@ -117,9 +117,7 @@ def _distortion(node: Node) -> tuple[float, ...]:
         return ()
     model = str(_first(node, ("distortionmodel", "model", "type"))).lower()
     if _FISHEYE.search(model) or any(terms[8:]):
-        raise InputError(
-            "its lens model is not OpenCV's radial one. Rectify the frames, and give their matrix."
-        )
+        raise InputError("its lens model is not OpenCV's radial one. Rectify the frames, and give their matrix.")
     return tuple((terms + [0.0] * 8)[: 8 if any(terms[5:]) else 5])
 
 
@@ -135,9 +133,7 @@ def _azure(parameters: list[float]) -> Iterator[Stated]:
     cx, cy, fx, fy, k1, k2, k3, k4, k5, k6, _, _, p2, p1 = parameters[:14]
     for width, height, sensor, left, top in _AZURE_MODES:
         centre = cx * sensor - left - 0.5, cy * sensor - top - 0.5
-        yield Stated(
-            Intrinsics(fx * sensor, fy * sensor, *centre, (k1, k2, p1, p2, k3, k4, k5, k6)), (width, height)
-        )
+        yield Stated(Intrinsics(fx * sensor, fy * sensor, *centre, (k1, k2, p1, p2, k3, k4, k5, k6)), (width, height))
 
 
 def _size(node: Node) -> tuple[int, int] | None:

@@ -42,9 +42,7 @@ def with_landmarks(scan: Scan, marks: dict[str, Floats]) -> Scan:
         if len(scan.shape) != 2:
             raise InputError("it gives pixels, but the scan has none. Give x y z in millimetres.")
         points = scan.points_mm()
-        lifted = {
-            name: point if len(point) == 3 else _lift(points, name, point) for name, point in marks.items()
-        }
+        lifted = {name: point if len(point) == 3 else _lift(points, name, point) for name, point in marks.items()}
         found = {name: point for name, point in lifted.items() if point is not None}
         return replace(scan, landmarks=found, unit_candidates=scan.unit_candidates[:1])
     if not marks:
@@ -55,9 +53,7 @@ def with_landmarks(scan: Scan, marks: dict[str, Floats]) -> Scan:
     surface = scan.points_mm().reshape(-1, 3)
     surface = sample(surface[np.isfinite(surface[:, 0])]) / scan.mm_per_unit
     gaps = {
-        unit: max(
-            float(np.linalg.norm(surface * unit - point, axis=1).min(initial=np.inf)) for point in placed
-        )
+        unit: max(float(np.linalg.norm(surface * unit - point, axis=1).min(initial=np.inf)) for point in placed)
         for unit in scan.unit_candidates or (scan.mm_per_unit,)
     }
     units = tuple(unit for unit, gap in gaps.items() if gap < _REACH_MM)
@@ -76,9 +72,7 @@ def _lift(points_mm: Floats, name: str, pixel: Floats) -> Floats | None:
     col, row = (round(value) for value in pixel)
     rows, cols = points_mm.shape[:2]
     if not (0 <= row < rows and 0 <= col < cols):
-        raise InputError(
-            f"{name} is at ({col}, {row}), outside the {cols} x {rows} frame. Give its column and row."
-        )
+        raise InputError(f"{name} is at ({col}, {row}), outside the {cols} x {rows} frame. Give its column and row.")
     for reach in _WINDOWS:
         near = points_mm[max(row - reach, 0) : row + reach + 1, max(col - reach, 0) : col + reach + 1]
         if (near := near[np.isfinite(near[..., 0])]).size:
@@ -92,9 +86,7 @@ def _from_json(document: Any) -> dict[str, Floats]:
         if not document:
             return {}  # our own report on a scan without a face
     if isinstance(document, Mapping):
-        return _named(
-            [(str(name), _position(value)) for name, value in document.items() if our_name(str(name))]
-        )
+        return _named([(str(name), _position(value)) for name, value in document.items() if our_name(str(name))])
     if all(isinstance(item, Mapping) for item in document):
         return _named([(str(item.get("name", item.get("label"))), _position(item)) for item in document])
     return _unnamed(np.array(document, float, ndmin=2).tolist(), from_eurecom=False)
@@ -140,12 +132,8 @@ def _split(row: list[str]) -> list[str]:
 def _by_columns(row: list[str], columns: list[int], width: int) -> list[str]:
     """A row's name, then its coordinates, without its other columns."""
     names = [cell for cell in row if our_name(cell)]
-    if any(row[width:]) or (
-        names and not all(is_number(cell) for at in columns for cell in row[at : at + 1] if cell)
-    ):
-        raise InputError(
-            f"the row {' '.join(row)[:60]!r} does not fit the header. Give one plain number a column."
-        )
+    if any(row[width:]) or (names and not all(is_number(cell) for at in columns for cell in row[at : at + 1] if cell)):
+        raise InputError(f"the row {' '.join(row)[:60]!r} does not fit the header. Give one plain number a column.")
     cells = [row[at] if at < len(row) and row[at] else "nan" for at in columns]
     return [*(names or [cell for cell in row if cell and not is_number(cell)])[:1], *cells]
 

@@ -29,6 +29,5 @@ def require_mesh(vertices: int, triangles: int) -> None:
 def require_held(claimed: int, held: int, what: str = "bytes") -> None:
     if claimed > held:
         raise InputError(
-            f"it is cut off: its header claims {claimed:,} {what}, but it holds {held:,}. "
-            "Copy or export it again."
+            f"it is cut off: its header claims {claimed:,} {what}, but it holds {held:,}. Copy or export it again."
         )

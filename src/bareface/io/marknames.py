@@ -43,9 +43,7 @@ def known_marks(named: Iterable[tuple[str, ArrayLike]]) -> dict[str, Floats]:
             continue
         point = np.array(position, dtype=np.float64)
         if point.shape not in ((2,), (3,)):
-            raise InputError(
-                f"{theirs} has {point.size} numbers. Give x y z in millimetres, or column and row."
-            )
+            raise InputError(f"{theirs} has {point.size} numbers. Give x y z in millimetres, or column and row.")
         if not (np.abs(point) < 1e9).all():
             continue
         if not np.array_equal(marks.setdefault(name, point), point):
@@ -61,6 +59,4 @@ def by_side(marks: dict[str, Floats]) -> dict[str, Floats]:
     if (x - x.mean()) @ [SIDEWAYS_MM[name] for name in marks] >= 0:
         return marks
     other = {"left": "right", "right": "left"}
-    return {
-        "_".join(other.get(word, word) for word in name.split("_")): point for name, point in marks.items()
-    }
+    return {"_".join(other.get(word, word) for word in name.split("_")): point for name, point in marks.items()}

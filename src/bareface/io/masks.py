@@ -50,13 +50,9 @@ def _from_values(values: np.ndarray, shape: tuple[int, ...]) -> Bools:
         raise InputError(f"it holds {values.dtype.name}. Give numbers.")
     if values.ndim > 1 or (values.size > 3 and np.isin(values, (0, 1, 255)).all()):
         if values.shape not in (shape, (occluded.size,)):
-            raise InputError(
-                f"it has flags of shape {values.shape}, but the scan has {shape}. Give one a sample."
-            )
+            raise InputError(f"it has flags of shape {values.shape}, but the scan has {shape}. Give one a sample.")
         return np.asarray(values.reshape(shape) > 0)
     if not ((values >= 0) & (values < occluded.size) & (values == np.rint(values))).all():
-        raise InputError(
-            f"it has values that are no index. Give whole numbers from 0 to {occluded.size - 1}."
-        )
+        raise InputError(f"it has values that are no index. Give whole numbers from 0 to {occluded.size - 1}.")
     occluded.flat[values.astype(np.intp)] = True
     return occluded

@@ -117,9 +117,7 @@ def _load(source: Source, folder: _OwnFolder, *, materials: bool) -> tuple[trime
             if isinstance(geometry, trimesh.Trimesh | trimesh.PointCloud) and len(geometry.vertices):
                 if geometry.vertices.shape[1:] != (3,):
                     raise ValueError("a vertex lacks a coordinate")
-                parts.append(
-                    Part(node, str(name), geometry, matrix, count + np.arange(len(geometry.vertices)))
-                )
+                parts.append(Part(node, str(name), geometry, matrix, count + np.arange(len(geometry.vertices))))
                 count += len(geometry.vertices)
     if not parts:
         raise InputError(f"it holds no vertices. Check that it is {kind.upper()}, or export it again.")
@@ -133,9 +131,7 @@ def _shape(source: Source) -> MeshFile:
     for part in parts:
         if isinstance(part.geometry, trimesh.Trimesh) and len(faces := np.asarray(part.geometry.faces)):
             if faces.shape[1:] != (3,) or not 0 <= faces.min() <= faces.max() < len(part.indices):
-                raise InputError(
-                    "it is damaged or cut off: a face uses a vertex that it lacks. Export it again."
-                )
+                raise InputError("it is damaged or cut off: a face uses a vertex that it lacks. Export it again.")
             turned = np.linalg.det(part.file_from_part) < 0
             triangles.append(part.indices[faces[:, ::-1] if turned else faces])
     return MeshFile(scene, parts, vertices, np.concatenate(triangles) if triangles else None)

@@ -27,9 +27,7 @@ def _from_the_start(text: str) -> str:
     for at in range(1, len(blocks), 2):
         seen = {kind: count + blocks[at - 1].count(f"\n{kind} ") for kind, count in seen.items()}
         for before, count in zip((r"( )", r"( \d+/)", r"( \d+/\d*/)"), seen.values(), strict=True):
-            blocks[at] = re.sub(
-                before + r"(-\d+)", lambda m, n=count: f"{m[1]}{n + 1 + int(m[2])}", blocks[at]
-            )  # type: ignore[misc]
+            blocks[at] = re.sub(before + r"(-\d+)", lambda m, n=count: f"{m[1]}{n + 1 + int(m[2])}", blocks[at])  # type: ignore[misc]
     return "".join(blocks)
 
 

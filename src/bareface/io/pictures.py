@@ -29,9 +29,7 @@ def to_grid(image: Picture, shape: tuple[int, ...], interpolation: int) -> Pictu
             f"its {image.shape[1]} x {image.shape[0]} pixels cannot be aligned with the scan's "
             f"{shape[1]} x {shape[0]}. Give one that is registered to the depth."
         )
-    return np.asarray(
-        cv2.resize(np.ascontiguousarray(image), shape[::-1], interpolation=interpolation), np.uint8
-    )
+    return np.asarray(cv2.resize(np.ascontiguousarray(image), shape[::-1], interpolation=interpolation), np.uint8)
 
 
 def at_uv(picture: Picture, uv: Floats) -> Picture:

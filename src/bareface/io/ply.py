@@ -29,11 +29,7 @@ def tidy_ply(data: bytes) -> bytes:
     lengths = {element.name: element.length for element in elements}
     require_mesh(lengths.get("vertex", 0), lengths.get("face", 0))
     body = data[end.end() :]
-    body = (
-        _text_body(body, elements)
-        if "ascii" in header[1]
-        else _binary_body(body, elements, "big" in header[1])
-    )
+    body = _text_body(body, elements) if "ascii" in header[1] else _binary_body(body, elements, "big" in header[1])
     for element in elements:
         header += [f"element {element.name} {element.length}", *map(" ".join, element.properties)]
     return "\n".join([*header, "end_header\n"]).encode() + body
@@ -75,9 +71,7 @@ def _binary_body(body: bytes, elements: list[_Element], big_endian: bool) -> byt
                 counter = np.dtype(f"{'>' if big_endian else '<'}u{_size(kinds[1])}")
                 require_held(start + size + counter.itemsize, len(body))
                 counters.append((counter, start + size))
-                size += counter.itemsize + int(np.frombuffer(body, counter, 1, start + size)[0]) * _size(
-                    kinds[2]
-                )
+                size += counter.itemsize + int(np.frombuffer(body, counter, 1, start + size)[0]) * _size(kinds[2])
             else:
                 size += _size(kinds[0])
         held = min(element.length, (len(body) - start) // size)

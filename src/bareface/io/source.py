@@ -98,6 +98,4 @@ def parsing(kind: str) -> Iterator[None]:
         raise
     except Exception as error:
         detail = " ".join(str(error).split())[:120] or type(error).__name__
-        raise InputError(
-            f"it is damaged, cut off or not {kind} ({detail}). Copy or export it again."
-        ) from error
+        raise InputError(f"it is damaged, cut off or not {kind} ({detail}). Copy or export it again.") from error

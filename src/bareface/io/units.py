@@ -33,9 +33,7 @@ def depth_units(depth: NDArray[Any]) -> tuple[float, ...]:
     if not values.size:
         return (1.0,)
     front = float(np.partition(values, len(values) // 50)[len(values) // 50])
-    units = _plausible(
-        (*_CAMERA_UNITS, 1000.0) if is_whole(values) else (1.0, 1000.0), front, _NEAREST_MM, 700
-    )
+    units = _plausible((*_CAMERA_UNITS, 1000.0) if is_whole(values) else (1.0, 1000.0), front, _NEAREST_MM, 700)
     if 20 < front < _MILLIMETRES_UP_TO:
         return (1.0, *(unit for unit in units if unit != 1))
     return units
@@ -47,9 +45,7 @@ def range_units(depth: NDArray[Any], mm_per_pixel: float, *, eight_bit: bool) ->
     relief = float(np.ptp(np.percentile(values, [1, 99]))) if values.size else 0.0
     if eight_bit:
         return tuple(dict.fromkeys((mm_per_pixel, 1.0)))
-    units = _plausible(
-        (1.0, 0.1, 0.01, 0.001) if is_whole(values) else (1.0, 1000.0), relief, _RELIEF_MM, 150
-    )
+    units = _plausible((1.0, 0.1, 0.01, 0.001) if is_whole(values) else (1.0, 1000.0), relief, _RELIEF_MM, 150)
     return tuple(sorted(units, key=lambda unit: unit != 1))
 
 
