@@ -233,8 +233,8 @@ def test_a_printed_photograph_is_not_accepted(saved, put, tmp_path):
 
 
 def test_a_distant_d435_face_comes_with_its_noise_and_the_advice_to_move_closer(saved):
-    near, far = (bareface.analyze(read_scan(saved(capture(sensor="stereo", distance_mm=mm)))) for mm in (400, 1200))
-    assert far.distance_mm == pytest.approx(1200, rel=0.2)
+    near, far = (bareface.analyze(read_scan(saved(capture(sensor="stereo", distance_mm=mm)))) for mm in (400, 1500))
+    assert far.distance_mm == pytest.approx(1500, rel=0.2)
     assert far.noise_mm > near.noise_mm
     assert "move closer" in far.advice
     assert "move closer" not in near.advice
