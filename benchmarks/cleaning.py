@@ -52,9 +52,7 @@ def fused(simulator, seed, kind):
     x, y, z = ((vertices - CORNER_MM) / VOXEL_MM).T
 
     def front_and_back(chosen):
-        return (
-            side * rasterize(y, x, side * z, triangles[chosen], VOXELS[:2])[..., None] for side in (1, -1)
-        )
+        return (side * rasterize(y, x, side * z, triangles[chosen], VOXELS[:2])[..., None] for side in (1, -1))
 
     def solid(front, back):
         layer = np.arange(VOXELS[2], dtype=np.float32)
@@ -68,9 +66,7 @@ def fused(simulator, seed, kind):
     both = np.maximum(person, solid(front, back))
     both[np.abs(both) < 1e-3] = 1e-3
     places, triangles, *_ = marching_cubes(np.pad(both, 1, constant_values=-2), 0)
-    low, high = (
-        tuple(step(places - 1).astype(int).clip(0, np.array(VOXELS) - 1).T) for step in (np.floor, np.ceil)
-    )
+    low, high = (tuple(step(places - 1).astype(int).clip(0, np.array(VOXELS) - 1).T) for step in (np.floor, np.ceil))
     return (
         (places - 1) * VOXEL_MM + CORNER_MM,
         triangles[:, ::-1],
@@ -107,9 +103,7 @@ def main():
     parser.add_argument("--only", choices=makers)
     args = parser.parse_args()
     simulator = load_simulator()
-    print(
-        f"{'scan':14}{'occluder':11}{'scans':>6}{'found':>7}{'left':>8}{'median':>8}{'lost':>8}{'closed':>8}"
-    )
+    print(f"{'scan':14}{'occluder':11}{'scans':>6}{'found':>7}{'left':>8}{'median':>8}{'lost':>8}{'closed':>8}")
     for name in [args.only] if args.only else makers:
         groups = defaultdict(list)
         for index in range(args.scans):

@@ -35,11 +35,7 @@ def scheduler():
 
 @pytest.fixture(params=["processes", "cluster"])
 def workers(request):
-    return (
-        Workers(2)
-        if request.param == "processes"
-        else Workers(scheduler=request.getfixturevalue("scheduler"))
-    )
+    return Workers(2) if request.param == "processes" else Workers(scheduler=request.getfixturevalue("scheduler"))
 
 
 def test_order_is_kept_and_a_killed_worker_loses_nothing(workers, tmp_path):
@@ -92,9 +88,7 @@ def test_restore_gives_the_same_bytes_wherever_it_runs(scheduler, tmp_path, monk
         out = Path(f"out{index}")
         command = ["restore", "set/probes", "--intrinsics", "set/intrinsics.json", "--json", "-o", str(out)]
         done = run(app, command + flags)
-        results.append(
-            (done.exit_code, done.stdout, {path.name: path.read_bytes() for path in out.iterdir()})
-        )
+        results.append((done.exit_code, done.stdout, {path.name: path.read_bytes() for path in out.iterdir()}))
 
     assert {"ok", "error"} <= {json.loads(line)["status"] for line in results[0][1].splitlines()}
     assert results[0] == results[1] == results[2]

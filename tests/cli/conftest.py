@@ -29,10 +29,11 @@ def desk(covered, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def put(name, depth_mm=covered.scan.depth_mm, *, camera=covered.scan.camera, unit=0.1):
+        """`unit` is that of a PNG; an NPY is in metres."""
         path = tmp_path / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.suffix == ".npy":
-            np.save(path, depth_mm / np.float32(unit))
+            np.save(path, depth_mm / np.float32(1000))
         else:
             path.write_bytes(cv2.imencode(".png", np.rint(depth_mm / unit).astype(np.uint16))[1])
         layout = {"intrinsic_matrix": camera.matrix.T.ravel().tolist(), "depth_scale": 1000 / unit}
@@ -52,6 +53,4 @@ def desk(covered, tmp_path, monkeypatch):
     def report(name):
         return json.loads((tmp_path / name).read_text())
 
-    return SimpleNamespace(
-        put=put, run=run, tree=tree, report=report, wall=np.full(covered.scan.shape, 900.0)
-    )
+    return SimpleNamespace(put=put, run=run, tree=tree, report=report, wall=np.full(covered.scan.shape, 900.0))

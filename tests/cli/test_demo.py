@@ -10,8 +10,7 @@ def test_the_demo_is_right_and_its_next_steps_work(desk):
 
     lines = done.stdout.splitlines()
     assert all(
-        any(f"recognised as {name} (truly {name})" in line for line in lines)
-        for name in ("ann", "bo", "cy", "di")
+        any(f"recognised as {name} (truly {name})" in line for line in lines) for name in ("ann", "bo", "cy", "di")
     )
     assert "recognised" not in next(line for line in lines if "stranger" in line)
     assert "simulated" in done.stdout and cv2.imread("my demo/demo.png").std() > 40

@@ -18,9 +18,7 @@ def test_a_frame_shows_each_fact_and_its_origin(desk, covered):
     assert facts["holes"] == pytest.approx((depth == 0).mean(), abs=1e-4)
     assert facts["distance_mm"]["median"] == pytest.approx(np.median(depth[depth > 0]), abs=0.2)
     assert "camera.json" in facts["assumptions"]["intrinsics"]["origin"]
-    assert all(
-        f"  {name} " in text for name in ("format", "size", "mm_per_unit", "axes", "intrinsics", "holes")
-    )
+    assert all(f"  {name} " in text for name in ("format", "size", "mm_per_unit", "axes", "intrinsics", "holes"))
 
 
 def test_the_head_settles_the_unit_and_a_ball_does_not(desk):

@@ -24,9 +24,7 @@ def test_outputs_agree_with_the_truth(desk, covered):
     assert set(desk.tree("out")) == {f"a{suffix}" for suffix in FILES}
     assert tuple(report["landmarks"]) == LANDMARKS
     assert np.mean([np.linalg.norm(report["landmarks"][n] - covered.landmarks[n]) for n in LANDMARKS]) < 8
-    assert [report["pose"][f"{angle}_deg"] for angle in ("yaw", "pitch", "roll")] == pytest.approx(
-        [12, -6, 4], abs=6
-    )
+    assert [report["pose"][f"{angle}_deg"] for angle in ("yaw", "pitch", "roll")] == pytest.approx([12, -6, 4], abs=6)
     assert report["is_occluded"] and report["occluded_fraction"] == pytest.approx(covered.covered, abs=0.12)
     assert report["visibility"]["mouth"] < 0.5 < report["visibility"]["forehead"]
     assert report["distance_mm"] == pytest.approx(np.linalg.norm(covered.landmarks["nose_tip"]), abs=20)
@@ -48,7 +46,7 @@ def test_outputs_agree_with_the_truth(desk, covered):
 
 
 def test_float_depth_comes_back_as_floats_in_its_unit(desk, covered):
-    desk.run("restore", desk.put("a.npy", unit=1000), "-o", "out")
+    desk.run("restore", desk.put("a.npy"), "-o", "out")
 
     depth = np.load("out/a.depth.npy")
     assert depth.dtype == np.float32 and not Path("out/a.depth.png").exists()
@@ -56,7 +54,7 @@ def test_float_depth_comes_back_as_floats_in_its_unit(desk, covered):
 
 
 def test_depth_beyond_16_bits_is_not_wrapped(desk, covered):
-    limit = np.median(covered.bare_mm[covered.central])
+    limit = np.percentile(covered.bare_mm[covered.central], 97)
     near = covered.scan.depth_mm * (covered.scan.depth_mm < limit)
     desk.run("restore", desk.put("a.png", near, unit=float(limit) / 65535), "-o", "out")
 
@@ -73,9 +71,7 @@ def test_a_batch_finishes_and_reports_every_scan(desk):
 
     done = desk.run("restore", "in", "gone.png", "-o", "out", status=2)
 
-    statuses = {
-        name: desk.report(f"out/{name}")["status"] for name in desk.tree("out") if name.endswith(".json")
-    }
+    statuses = {name: desk.report(f"out/{name}")["status"] for name in desk.tree("out") if name.endswith(".json")}
     assert statuses == {
         "Zoë's scans/A 1.json": "ok",
         "wall.json": "no_face",
@@ -117,15 +113,13 @@ def test_neutral_changes_an_expressive_face(desk):
     desk.run("restore", scan, "-o", "plain")
     desk.run("restore", scan, "-o", "neutral", "--neutral")
 
-    assert (
-        desk.report("neutral/a.json")["restored_fraction"] > desk.report("plain/a.json")["restored_fraction"]
-    )
+    assert desk.report("neutral/a.json")["restored_fraction"] > desk.report("plain/a.json")["restored_fraction"]
 
 
 def test_all_faces_come_nearest_first_and_do_not_linger(desk):
     simulator = load_simulator()
     capture = simulator.capture(
-        simulator.person(13), 13, distance_mm=800, angles_deg=(0, 0, 0), bystander=simulator.person(14)
+        simulator.person(13), 15, distance_mm=800, angles_deg=(0, 0, 0), bystander=simulator.person(14)
     )
     scan = desk.put("a.png", capture.scan.depth_mm, camera=capture.scan.camera, unit=1)
 

@@ -61,6 +61,16 @@ def test_a_scan_that_lost_its_face_keeps_only_a_report(desk):
     assert list(desk.tree("out")) == ["a.json"]
 
 
+def test_the_results_of_a_scan_that_is_gone_are_kept(desk):
+    desk.run("restore", desk.put("a.png"), "-o", "out")
+    before = desk.tree("out")
+    Path("a.png").unlink()
+
+    desk.run("restore", "a.png", "-o", "out", status=2)
+
+    assert desk.tree("out") == before
+
+
 def test_resume_redoes_only_what_is_missing_or_changed(desk):
     for name in "abcd":
         desk.put(f"in/{name}.png")
@@ -76,14 +86,12 @@ def test_resume_redoes_only_what_is_missing_or_changed(desk):
     assert desk.tree("out") == whole and Path("out/d.ply").stat().st_mtime == 1
     desk.put("in/c.png", desk.wall)
     assert "3 done earlier" in desk.run("restore", "in", "-o", "out", "--resume", status=1).stderr
-    assert (
-        "done earlier" not in desk.run("restore", "in", "-o", "out", "--resume", "--neutral", status=1).stderr
-    )
+    assert "done earlier" not in desk.run("restore", "in", "-o", "out", "--resume", "--neutral", status=1).stderr
 
 
 @pytest.mark.parametrize("writes", range(6))
 def test_an_interruption_at_any_file_is_resumed(desk, monkeypatch, writes):
-    desk.run("restore", desk.put("a.npy"), "-o", "whole")
+    desk.run("restore", desk.put("a.npy").name, "-o", "whole")
     put, count = Destination._put, iter(range(9))
 
     def interrupted(*args):

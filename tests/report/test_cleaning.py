@@ -29,9 +29,7 @@ SKIN = (200, 140, 110)
 def relief(closed):
     """A face with a green box fused over its mouth and no skin under that, as an open sheet or a solid."""
     person, grid = load_simulator().person(31), Grid(96, 72, 2.0, 100.3)
-    z = rasterize(
-        *grid.project(person.neutral_mm), person.neutral_mm[:, 2], person.model.triangles, grid.shape
-    )
+    z = rasterize(*grid.project(person.neutral_mm), person.neutral_mm[:, 2], person.model.triangles, grid.shape)
     x, y = np.moveaxis(grid.xy_mm, -1, 0)
     bare = grid.points_mm(z.clip(-110)).reshape(-1, 3).astype(float)
     box = ((np.abs(x - 5) < 28) & (np.abs(y + 42) < 18)).ravel()
@@ -87,7 +85,7 @@ def test_a_fused_occluder_is_replaced_by_face_and_the_rim_is_as_it_was(closed):
     cleaned = clean(relief_face(closed))
 
     stays = kept(cleaned, len(mesh.vertices))
-    assert not stays[mesh.box].any() and stays[~mesh.box].mean() > 0.98
+    assert np.array_equal(stays, ~mesh.box)
     assert boundary(cleaned) == set(edge_keys(unpaired(edges_of(mesh.triangles))).tolist())
     assert is_closed(cleaned.vertices_mm, cleaned.triangles) == closed
     assert KDTree(mesh.bare).query(cleaned.vertices_mm[cleaned.restored])[0].mean() < 4
@@ -100,9 +98,19 @@ def test_a_closed_mesh_stays_closed_whatever_is_cut(seed):
     coarse = rng.random((rng.integers(8, 60),) * 2) < rng.uniform(0.1, 0.6)
     marked = np.array(Image.fromarray(coarse).resize(face.view.shape[::-1])) & (face.surface_in_view_mm > 0)
 
-    cleaned = clean(replace(face, occluded_in_view=marked, objects_in_view=None))
+    cleaned = clean(replace(face, occluded_in_view=marked, objects_in_view=None, given_occluded=None))
 
     assert cleaned.patched.any() and is_closed(cleaned.vertices_mm, cleaned.triangles)
+
+
+def test_a_fused_occluder_is_found_without_a_mask_and_a_bare_face_is_left_alone():
+    mesh = relief(False)
+
+    covered, bare = (clean(analysed(vertices, mesh.triangles)) for vertices in (mesh.vertices, mesh.bare))
+
+    stays = kept(covered, len(mesh.box))
+    assert stays[mesh.box].mean() < 0.02 and stays[~mesh.box].mean() > 0.9
+    assert np.array_equal(bare.vertices_mm, mesh.bare) and np.array_equal(bare.triangles, mesh.triangles)
 
 
 def test_a_large_hole_is_filled_from_the_face_model_and_the_rim_stays_open():
@@ -157,9 +165,7 @@ def two_materials(tmp_path):
     for name, chosen, colour in (("left", left, SKIN), ("right", ~left, np.add(SKIN, 12))):
         lines += [f"usemtl {name}", *(f"f {a}/{a} {b}/{b} {c}/{c}" for a, b, c in mesh.triangles[chosen] + 1)]
         (tmp_path / f"{name}.jpg").write_bytes(jpeg(colour))
-    (tmp_path / "head.mtl").write_text(
-        "".join(f"newmtl {n}\nKd 1 1 1\nmap_Kd {n}.jpg\n" for n in ("left", "right"))
-    )
+    (tmp_path / "head.mtl").write_text("".join(f"newmtl {n}\nKd 1 1 1\nmap_Kd {n}.jpg\n" for n in ("left", "right")))
     (tmp_path / "head.obj").write_text("\n".join(lines))
     return tmp_path / "head.obj"
 
@@ -177,9 +183,7 @@ def test_several_materials_keep_their_textures_and_uvs(two_materials, kind):
     report = save_clean(two_materials, kind)
 
     written = load_mesh(out / f"head.clean.{kind}")
-    assert (
-        len(written.parts) == 2 and all(map(texture_of, written.parts)) and not report["cleaning"]["warnings"]
-    )
+    assert len(written.parts) == 2 and all(map(texture_of, written.parts)) and not report["cleaning"]["warnings"]
     everything = b"".join(path.read_bytes() for path in out.iterdir())
     assert jpeg(SKIN) in everything and jpeg(np.add(SKIN, 12)) in everything
     corners = np.vstack([np.hstack([part.placed(), part.geometry.visual.uv]) for part in written.parts])
@@ -226,9 +230,7 @@ def test_node_transforms_are_applied(tmp_path):
 def test_vertex_colours_and_coordinates_are_exact_and_the_patch_blends_in(tmp_path):
     mesh = relief(False)
     colours = np.where(mesh.box[:, None], (0, 255, 0), SKIN + mesh.vertices[:, :1] // 4).astype(np.uint8)
-    trimesh.Trimesh(mesh.vertices / 10, mesh.triangles, vertex_colors=colours, process=False).export(
-        tmp_path / "a.ply"
-    )
+    trimesh.Trimesh(mesh.vertices / 10, mesh.triangles, vertex_colors=colours, process=False).export(tmp_path / "a.ply")
 
     save_clean(tmp_path / "a.ply", unit=10)
 
@@ -236,7 +238,4 @@ def test_vertex_colours_and_coordinates_are_exact_and_the_patch_blends_in(tmp_pa
     new = after.metadata["_ply_raw"]["vertex"]["data"]["restored"] == 1
     distance, source = KDTree(before.vertices).query(after.vertices[~new])
     assert not distance.any() and np.array_equal(after.visual.vertex_colors[~new, :3], colours[source])
-    assert (
-        new.any()
-        and np.abs(after.visual.vertex_colors[new, :3] - (SKIN + after.vertices[new, :1] * 2.5)).max() < 5
-    )
+    assert new.any() and np.abs(after.visual.vertex_colors[new, :3] - (SKIN + after.vertices[new, :1] * 2.5)).max() < 5

@@ -33,11 +33,7 @@ def test_no_two_outputs_are_one_file_on_any_system(tmp_path_factory, names):
 
     places = list(plan(tmp_path_factory.getbasetemp() / "unused", scans, USUAL_SUFFIXES, []))
 
-    files = [
-        unicodedata.normalize("NFD", str(place.path(suffix))).lower()
-        for place in places
-        for suffix in suffixes
-    ]
+    files = [unicodedata.normalize("NFD", str(place.path(suffix))).lower() for place in places for suffix in suffixes]
     assert len(set(files)) == len(names) * len(suffixes)
 
 

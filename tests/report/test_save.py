@@ -16,9 +16,7 @@ from bareface.report.save import save_face
 def scan():
     simulator = load_simulator()
     person = simulator.person(21)
-    return simulator.capture(
-        person, 21, sensor="laser", occluders=("hand_mouth",), angles_deg=(15, 0, 0)
-    ).scan
+    return simulator.capture(person, 21, sensor="laser", occluders=("hand_mouth",), angles_deg=(15, 0, 0)).scan
 
 
 def test_python_saves_what_the_command_does(scan, tmp_path):
@@ -43,17 +41,11 @@ def test_the_preview_tints_what_is_hidden_and_what_is_invented(scan):
 
 def test_a_mirrored_frame_gives_the_same_preview_and_angles(scan):
     camera = replace(scan.camera, cx=scan.shape[1] - 1 - scan.camera.cx)
-    faces = map(
-        bareface.analyze, (scan, bareface.Scan.from_depth(scan.depth_mm[:, ::-1], camera, mirrored=True))
-    )
+    faces = map(bareface.analyze, (scan, bareface.Scan.from_depth(scan.depth_mm[:, ::-1], camera, mirrored=True)))
 
-    (first, first_yaw), (second, second_yaw) = (
-        (panels(f)[0], face_report(f)["pose"]["yaw_deg"]) for f in faces
-    )
+    (first, first_yaw), (second, second_yaw) = ((panels(f)[0], face_report(f)["pose"]["yaw_deg"]) for f in faces)
 
-    assert (
-        np.abs(first.astype(int) - second).mean() < 0.5 * np.abs(first.astype(int) - second[:, ::-1]).mean()
-    )
+    assert np.abs(first.astype(int) - second).mean() < 0.5 * np.abs(first.astype(int) - second[:, ::-1]).mean()
     assert first_yaw == pytest.approx(second_yaw, abs=2) and first_yaw > 8
 
 

@@ -56,8 +56,6 @@ def map_on_cluster(
 def _run(folder: Path, function: Callable[[Item], Result], item: Item) -> Result:
     """Relative paths mean on a worker what they mean where the batch was started."""
     if not folder.is_dir():
-        raise BarefaceError(
-            f"A Dask worker cannot see {folder}; start the batch in a folder that all workers share."
-        )
+        raise BarefaceError(f"A Dask worker cannot see {folder}; start the batch in a folder that all workers share.")
     with _WORKING_DIRECTORY, chdir(folder):
         return function(item)

@@ -33,9 +33,7 @@ def map_in_processes(
             if not window:
                 return
             try:
-                futures.extend(
-                    pool.submit(function, i) for i in islice(window, len(futures), 1 if alone else None)
-                )
+                futures.extend(pool.submit(function, i) for i in islice(window, len(futures), 1 if alone else None))
                 result = futures.popleft().result()
             except BrokenExecutor:
                 pool.shutdown()

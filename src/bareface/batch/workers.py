@@ -40,9 +40,7 @@ class Workers:
         """
 
         def give_up(item: Item) -> Result:
-            error = WorkerLostError(
-                "the worker process died each time it tried this; it may have run out of memory."
-            )
+            error = WorkerLostError("the worker process died each time it tried this; it may have run out of memory.")
             if lost is None:
                 raise error
             return lost(item, error)

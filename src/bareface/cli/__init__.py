@@ -83,9 +83,7 @@ class _Commands(click.Group):
             raise _Failure(f'this needs the {extra} extra: pip install "bareface[{extra}]"') from error
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="bareface", prog_name="bareface")
 def app() -> None:
     """Find, uncover, restore and recognise partly covered faces in 3D scans and depth frames.

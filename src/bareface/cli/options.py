@@ -49,6 +49,7 @@ class ScanReader:
         from bareface.io.folders import companion
         from bareface.io.read import read_scan
 
+        landmarks, color = companion(self.landmarks, file, "landmarks"), companion(self.color, file, "color")
         return read_scan(
             file.path,
             intrinsics=self.intrinsics,
@@ -56,8 +57,8 @@ class ScanReader:
             mm_per_unit=self.mm_per_unit,
             mm_per_pixel=self.mm_per_pixel,
             mirrored=self.mirrored,
-            landmarks=companion(self.landmarks, file, "landmarks"),
-            color=companion(self.color, file, "color"),
+            landmarks=landmarks,
+            color=color,
         )
 
 
@@ -98,12 +99,8 @@ inputs_argument = click.argument(
 scan_options = _bundle(
     "read",
     ScanReader,
-    click.option(
-        "--intrinsics", type=EXISTING_FILE, help="The depth camera's intrinsics: JSON, YAML or text."
-    ),
-    click.option(
-        "--camera", metavar="PRESET", help="Nominal intrinsics, unit and mirroring of a known camera."
-    ),
+    click.option("--intrinsics", type=EXISTING_FILE, help="The depth camera's intrinsics: JSON, YAML or text."),
+    click.option("--camera", metavar="PRESET", help="Nominal intrinsics, unit and mirroring of a known camera."),
     click.option("--mm-per-unit", type=float, callback=_length, help="Millimetres in one unit of the file."),
     click.option("--mm-per-pixel", type=float, callback=_length, help="Pixel size of an orthographic image."),
     click.option("--mirrored", is_flag=True, help="The scans are mirror images."),

@@ -69,9 +69,7 @@ def restore(
         raise InputError(f"{folder} holds only the results of an earlier run; give the original scans.")
     restorer = Restorer(
         read=read,
-        companions=tuple(
-            path for path in (read.intrinsics, read.landmarks, read.color) if isinstance(path, Path)
-        ),
+        companions=tuple(path for path in (read.intrinsics, read.landmarks, read.color) if isinstance(path, Path)),
         method=method,
         model=model,
         mask=mask,

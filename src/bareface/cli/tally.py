@@ -19,9 +19,7 @@ if TYPE_CHECKING:
 Record = Mapping[str, Any]
 
 
-def map_scans(
-    function: Callable[["ScanFile"], Any], files: Sequence["ScanFile"], workers: Workers
-) -> Iterator[Any]:
+def map_scans(function: Callable[["ScanFile"], Any], files: Sequence["ScanFile"], workers: Workers) -> Iterator[Any]:
     """`function` of each file, in order and with progress; a failure record where it raises."""
     return workers.map(partial(_guarded, function), files, unit="scan", lost=_failed)
 

@@ -75,9 +75,7 @@ def cycles(edges: Ints) -> list[list[int]]:
     return found
 
 
-def interpolate(
-    edges: Ints, values: Floats, known: Bools, guide: Floats | None = None, pull: float = 0.0
-) -> Floats:
+def interpolate(edges: Ints, values: Floats, known: Bools, guide: Floats | None = None, pull: float = 0.0) -> Floats:
     """Fill the unknown `values` (n,) or (n, k) as smoothly as the edges allow.
 
     Where `guide` (n,) is finite the result follows its shape, and is drawn to it with the weight `pull`
@@ -90,7 +88,8 @@ def interpolate(
     steps = sparse.csc_matrix((np.tile([1.0, -1.0], len(edges)), (rows, edges.ravel())), (len(edges), count))
     unknown = steps[:, free]
     wanted = -(steps[:, known] @ values[known])
-    weight, target = np.zeros(free.sum()), np.zeros(values[free].shape)
+    weight: Floats = np.zeros(np.count_nonzero(free))
+    target: Floats = np.zeros(values[free].shape)
     if guide is not None:
         wanted += np.nan_to_num(guide[edges[:, 0]] - guide[edges[:, 1]])
         weight, target = pull * np.isfinite(guide[free]), pull * np.nan_to_num(guide[free])

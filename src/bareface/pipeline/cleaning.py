@@ -83,24 +83,31 @@ def _clean_mesh(scan: CleanScan, face: Face) -> CleanScan:
     gone = removed[triangles[:, 0]]
     explained = _render(face, vertices, triangles[gone]) > 0
     edges = edges_of(triangles[~gone])
-    removed |= _fused_occluders(face, vertices, edges, explained)
+    removed |= _fused_occluders(face, vertices, edges, explained, _given(scan, face, same))
     kept = triangles[~removed[triangles].any(axis=1)]
     removed[np.setdiff1d(triangles, kept)] = True  # points that the cut left without a triangle
 
     labels = face.range_face.labels[np.isfinite(face.range_face.z_mm)]
-    target = Target(
-        face_from_input.apply(face.surface.vertices_mm), face.surface.triangles, labels == Label.OCCLUDED
-    )
+    target = Target(face_from_input.apply(face.surface.vertices_mm), face.surface.triangles, labels == Label.OCCLUDED)
     added = patch(vertices, kept, unpaired(edges), target)
     return _edited(scan, removed[same], added._replace(vertices_mm=face.pose.apply(added.vertices_mm)))
 
 
 def _clean_cloud(scan: CleanScan, face: Face) -> CleanScan:
     points = face.pose.inverse().apply(scan.vertices_mm)
-    removed = _fused_occluders(face, points, neighbour_edges(points), np.zeros(face.view.shape, bool))
+    given = _given(scan, face, np.arange(len(points)))
+    removed = _fused_occluders(face, points, neighbour_edges(points), np.zeros(face.view.shape, bool), given)
     invented = face.surface.vertices_mm[face.surface.restored]
     gap, _ = KDTree(scan.vertices_mm[~removed]).query(invented, distance_upper_bound=ON_SKIN_MM)
     return _edited(scan, removed, Patch(invented[np.isinf(gap)], np.zeros((0, 3), np.intp)))
+
+
+def _given(scan: CleanScan, face: Face, same: Ints) -> Bools | None:
+    """The user's own mask on the welded vertices."""
+    if face.given_occluded is None:
+        return None
+    marked = face.given_occluded.ravel()[scan.source_vertex] & ~scan.restored
+    return np.bincount(same, marked, len(same)) > 0
 
 
 def _render(face: Face, vertices_mm: Floats, triangles: Ints) -> Floats:
@@ -123,9 +130,7 @@ def _separate_occluders(face: Face, vertices_mm: Floats, triangles: Ints) -> Boo
     """For each vertex, whether its whole shell is an occluder."""
     shell = components(len(vertices_mm), edges_of(triangles))
     samples = sample_shells(vertices_mm, triangles, shell)
-    shown, height, depth, occluded, objects = _look(
-        face, samples.points_mm, face.occluded_in_view, _objects(face)
-    )
+    shown, height, depth, occluded, objects = _look(face, samples.points_mm, face.occluded_in_view, _objects(face))
     face_shell = int(samples.area_by_shell((np.abs(height) < ON_SKIN_MM) & ~(shown & occluded)).argmax())
     head = _render(face, vertices_mm, triangles[shell[triangles[:, 0]] == face_shell])
     (skin,) = face.at_points(face.view_from_face.apply(samples.points_mm), head)
@@ -138,14 +143,16 @@ def _separate_occluders(face: Face, vertices_mm: Floats, triangles: Ints) -> Boo
     return occluder_shells(samples, face_shell, foreign=foreign, own=own, inner=inner)[shell]
 
 
-def _fused_occluders(face: Face, vertices_mm: Floats, edges: Ints, explained: Bools) -> Bools:
+def _fused_occluders(face: Face, vertices_mm: Floats, edges: Ints, explained: Bools, given: Bools | None) -> Bools:
     """For each vertex, whether it is part of an occluder, other than those seen at the `explained` pixels."""
     pixel_mm = face.view_from_face.translation_mm[2] / face.view.camera.fy
     rest = ~widened(explained, _OVERSHOOT_MM / pixel_mm)
     region = occluder_pixels(face.occluded_in_view & rest, _objects(face) & rest, pixel_mm)
-    if not region.any():
+    if given is None and not (face.is_occluded and region.any()):  # a face reported as bare is never cut
         return np.zeros(len(vertices_mm), bool)
-    shown, height, _, inside, beside = _look(
-        face, vertices_mm, region, widened(region, _OVERSHOOT_MM / pixel_mm)
+    core, near = ~widened(~region, _OVERSHOOT_MM / 2 / pixel_mm), widened(region, _OVERSHOOT_MM / pixel_mm)
+    shown, height, _, inside, deep, beside = _look(face, vertices_mm, region, core, near)
+    shown &= deep | (inside & ~(height < 1))  # skin at the very edge of the mask is spared
+    return occluder_vertices(
+        vertices_mm, edges, shown=shown if given is None else given, beside=beside, height_mm=height
     )
-    return occluder_vertices(vertices_mm, edges, shown=shown & inside, beside=beside, height_mm=height)

@@ -140,7 +140,5 @@ def _with_patch(cleaned: CleanScan, pieces: Sequence[Piece], parts: Sequence[Par
     for number, piece in enumerate(pieces):
         own = chosen[:, 0] == number
         uv = None if piece.uv is None else np.concatenate([piece.uv, np.repeat(chosen[own, None, 1:3], 3, 1)])
-        joined.append(
-            Piece(piece.name, np.vstack([piece.triangles, patch[own]]), uv, piece.material, piece.texture)
-        )
+        joined.append(Piece(piece.name, np.vstack([piece.triangles, patch[own]]), uv, piece.material, piece.texture))
     return joined

@@ -19,15 +19,20 @@ from bareface.report.destination import is_marked
 from bareface.report.encoding import encode_png
 from bareface.report.preview import panels
 from bareface.report.save import save_face
-from bareface.report.shading import INVENTED, OCCLUDER, TEXT, Image
-from bareface.report.simulated import _camera_json, _depth_png
+from bareface.report.shading import BACKGROUND, INVENTED, OCCLUDER, Image
+from bareface.report.simulated import camera_json, depth_png
 from bareface.simulate.simulator import Capture
 
 PEOPLE, PROBES, RESTORED, GALLERY, PICTURE = "people", "probes", "restored", "demo.db", "demo.png"
 
 _PANEL = 216, 270  # width and height, in pixels
-_MARGIN, _GAP, _HEADER, _FOOTER = 28, 10, 96, 104
+_MARGIN, _LABELS, _FOOTER = 20, 190, 104
 _DIM, _RIGHT, _WRONG = (140, 148, 164), (120, 220, 150), (255, 110, 110)
+_ROWS = (
+    ("Scan", "depth alone", _DIM),
+    ("Mark", "what hides the face", OCCLUDER),
+    ("Restore", "invented surface", INVENTED),
+)
 
 
 class Visitor(NamedTuple):
@@ -38,11 +43,11 @@ class Visitor(NamedTuple):
 
 
 VISITORS = (
-    Visitor("ann", 1, "hand", -10),
-    Visitor("bo", 2, "mask", 14),
-    Visitor("cy", 3, "glasses", -16),
-    Visitor("di", 4, "cup", 8),
-    Visitor(None, 5, "scarf", -6),
+    Visitor("ann", 38, "hand_mouth", -8),
+    Visitor("bo", 58, "mask", 12),
+    Visitor("cy", 60, "glasses", -10),
+    Visitor("di", 96, "hand_eye", 8),
+    Visitor(None, 102, "scarf", -6),
 )
 
 
@@ -89,10 +94,10 @@ def _scans() -> Iterator[tuple[str, bytes]]:
     def files(name: str, capture: Capture) -> Iterator[tuple[str, bytes]]:
         scan = capture.scan
         assert scan.depth_mm is not None
-        yield name, _depth_png(scan.depth_mm / scan.mm_per_unit)
+        yield name, depth_png(scan.depth_mm / scan.mm_per_unit)
         yield (
             str(Path(name).with_name("camera.json")),
-            _camera_json(scan.camera, scan.shape, scan.mm_per_unit),
+            camera_json(scan.camera, scan.shape, scan.mm_per_unit),
         )
 
     for name, seed, occluder, yaw_deg in VISITORS:
@@ -114,29 +119,31 @@ def _scans() -> Iterator[tuple[str, bytes]]:
 def draw(visits: list[Visit]) -> Image:
     """A column for each visit: the scan, what hides the face, the restored face and the decision."""
     width, height = _PANEL
-    image = shading.blank(
-        _HEADER + 3 * height + 2 * _GAP + _FOOTER, 2 * _MARGIN + len(visits) * (width + _GAP) - _GAP
-    )
-    middle = image.shape[1] / 2
-    shading.write(image, "bareface", middle, 46, 30)
-    for text, shift, colour in (
-        ("depth scan", -250, TEXT),
-        ("what hides the face", -45, OCCLUDER),
-        ("restored surface", 205, INVENTED),
-    ):
-        shading.write(image, text, middle + shift, 76, 16, colour)
+    bottom = _MARGIN + len(_ROWS) * height
+    image = shading.blank(bottom + _FOOTER, _LABELS + len(visits) * width + _MARGIN)
+    for row, (title, key, colour) in enumerate(_ROWS):
+        shading.write(image, title, _LABELS / 2, _MARGIN + (row + 0.5) * height, 21)
+        shading.write(image, key, _LABELS / 2, _MARGIN + (row + 0.5) * height + 24, 14, colour)
+    shading.write(image, "Recognise", _LABELS / 2, bottom + 22, 21)
     for column, visit in enumerate(visits):
-        left = _MARGIN + column * (width + _GAP)
-        for row, panel in enumerate(panels(visit.face, 3 * width)[:3]):
-            top = _HEADER + row * (height + _GAP)
-            image[top : top + height, left : left + width] = cv2.resize(
-                panel, _PANEL, interpolation=cv2.INTER_AREA
-            )
-        x, y = left + width / 2, image.shape[0] - _FOOTER
+        left = _LABELS + column * width
+        for row, panel in enumerate(panels(visit.face, 2 * width)[: len(_ROWS)]):
+            top = _MARGIN + row * height
+            small = np.asarray(cv2.resize(panel, _PANEL, interpolation=cv2.INTER_AREA), np.uint8)
+            image[top : top + height, left : left + width] = _faded(small) if row < 2 else small
         right = visit.answer.match == visit.visitor.name
-        shading.write(image, visit.verdict, x, y + 18, 18, _RIGHT if right else _WRONG)
-        truth = "" if visit.visitor.name else ", not enrolled"
-        shading.write(image, f"{visit.face.occluded_fraction:.0%} hidden{truth}", x, y + 42, 14, _DIM)
-    note = "These people and their scans are simulated."
-    shading.write(image, note, middle, image.shape[0] - 22, 15, _DIM)
-    return np.asarray(image)
+        shading.write(image, visit.verdict, left + width / 2, bottom + 22, 18, _RIGHT if right else _WRONG)
+        truth = "" if visit.visitor.name else ", never enrolled"
+        shading.write(
+            image, f"{visit.face.occluded_fraction:.0%} hidden{truth}", left + width / 2, bottom + 45, 14, _DIM
+        )
+    note = "bareface demo: these people and their scans are simulated"
+    shading.write(image, note, (image.shape[1] + _LABELS) / 2, image.shape[0] - 20, 15, _DIM)
+    return image
+
+
+def _faded(panel: Image) -> Image:
+    """Shoulders and arms melt into the background where the panel cuts them off."""
+    down, across = (np.linspace(0, 1, size) for size in panel.shape[:2])
+    weight = np.outer(np.interp(down, [0.84, 0.99], [1, 0]), np.interp(across, [0, 0.07, 0.93, 1], [0, 1, 1, 0]))
+    return (BACKGROUND + weight[..., None] * (panel.astype(np.float64) - BACKGROUND)).astype(np.uint8)

@@ -71,9 +71,7 @@ class Destination:
         existing = self.existing((*USUAL_SUFFIXES, *files))
         for suffix in (".json", *files):
             if not existing.get(suffix, True):
-                raise InputError(
-                    f"{self.path(suffix)} exists and is not an output of bareface; choose another folder."
-                )
+                raise InputError(f"{self.path(suffix)} exists and is not an output of bareface; choose another folder.")
         self.base.parent.mkdir(parents=True, exist_ok=True)
         for suffix in reversed(existing):
             if existing[suffix]:

@@ -39,8 +39,6 @@ def scan_report(scan: Scan) -> dict[str, Any]:
         "mm_per_unit": scan.mm_per_unit,
         "extent_mm": extent,
         "distance_mm": distance,
-        "holes": round(1 - len(measured) / len(points), 4)
-        if has_grid or len(measured) < len(points)
-        else None,
+        "holes": round(1 - len(measured) / len(points), 4) if has_grid or len(measured) < len(points) else None,
         "assumptions": assumptions,
     }

@@ -12,6 +12,7 @@ def failure_report(source: object, error: Exception) -> dict[str, Any]:
     elif isinstance(error, MemoryError):
         reason = "there is not enough memory for this scan; use fewer --jobs, or crop the scan."
     else:
-        reason = f"bareface itself failed on this scan ({type(error).__name__}: {error}); please report it."
+        detail = " ".join(f"{type(error).__name__}: {error}".split())
+        reason = f"bareface itself failed on this scan ({detail}); please report it."
     status = "no_face" if isinstance(error, NoFaceError) else "error"
-    return {"source": str(source), "status": status, "reason": " ".join(reason.split("\n"))}
+    return {"source": str(source), "status": status, "reason": reason}

@@ -43,9 +43,7 @@ def _surface(face: Face) -> bytes:
     properties["restored"] = restored
     if surface.sigma_mm is not None:
         properties["sigma"] = (surface.sigma_mm / unit).astype(np.float32)
-    return encode_ply(
-        properties, surface.triangles, f"mm_per_unit {unit}", "restored: 0 measured, 1 invented"
-    )
+    return encode_ply(properties, surface.triangles, f"mm_per_unit {unit}", "restored: 0 measured, 1 invented")
 
 
 def _depth(depth_mm: Floats, scan: Scan) -> dict[str, bytes]:

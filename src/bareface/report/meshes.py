@@ -2,7 +2,6 @@
 
 import copy
 import io
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from bareface.core.frames import Bools, Floats, Ints
 from bareface.report.appearance import Appearance, Piece, StoredImage
 from bareface.report.encoding import encode_ply
 
+_MTL_KEYS = ("Ka", "Kd", "Ks", "Ke", "Ns", "Ni", "d", "Tr", "illum")
 _PBR_TEXTURES = ("normal", "occlusion", "emissive", "metallicRoughness")
 
 
@@ -68,9 +68,10 @@ def write_obj(mesh: Mesh) -> dict[str, bytes]:
         text.write(_lines("v %.12g %.12g %.12g %.4f %.4f %.4f", np.hstack([mesh.vertices, colours / 255])))
     for number, piece in enumerate(pieces, 1):
         if piece.material is not None:
-            name = re.sub(r"\s", "_", f"{piece.material.name or 'material'}.{number}")
+            name = " ".join((piece.material.name or "material").split())
+            name += f".{number}" * (f"newmtl {name}" in library)
             text.write(f"usemtl {name}\n")
-            library += [f"newmtl {name}", *_mtl_colours(piece.material)]
+            library += [f"newmtl {name}", *_mtl_lines(piece.material)]
             library += [] if piece.texture is None else [f"map_Kd {mesh.stem}{suffixes[piece.texture]}"]
         if piece.uv is None:
             text.write(_lines("f %d %d %d", piece.triangles + 1))
@@ -90,12 +91,14 @@ def _lines(pattern: str, rows: np.ndarray) -> str:
     return f"{pattern}\n" * len(rows) % tuple(rows.ravel().tolist())
 
 
-def _mtl_colours(material: Any) -> list[str]:
-    simple = material.to_simple() if hasattr(material, "to_simple") else material
-    diffuse = (255,) * 3 if getattr(material, "baseColorFactor", True) is None else simple.diffuse
-    colours = {"Ka": simple.ambient, "Kd": diffuse, "Ks": simple.specular}
-    lines = [f"{key} {' '.join(f'{value / 255:.4f}' for value in rgba[:3])}" for key, rgba in colours.items()]
-    return [*lines, f"Ns {simple.glossiness:g}"]
+def _mtl_lines(material: Any) -> list[str]:
+    """What an MTL file said, other than its maps; of a glTF material, the colour."""
+    if isinstance(material, trimesh.visual.material.PBRMaterial):
+        stated = {} if material.baseColorFactor is None else {"kd": material.baseColorFactor[:3] / 255}
+    else:
+        stated = material.kwargs
+    stated = {"kd": (1, 1, 1)} | stated
+    return [f"{key} {' '.join(map(str, np.ravel(stated[key.lower()])))}" for key in _MTL_KEYS if key.lower() in stated]
 
 
 def write_stl(mesh: Mesh) -> dict[str, bytes]:
@@ -129,7 +132,13 @@ def write_glb(mesh: Mesh) -> dict[str, bytes]:
 
 
 def _pbr(piece: Piece) -> Any:
-    material = piece.material.to_pbr() if hasattr(piece.material, "to_pbr") else copy.deepcopy(piece.material)
+    if isinstance(piece.material, trimesh.visual.material.PBRMaterial):
+        material = copy.deepcopy(piece.material)
+    else:
+        material = piece.material.to_pbr()
+        material.metallicFactor = 0
+        if "kd" not in piece.material.kwargs:  # trimesh's stand-in would darken the texture
+            material.baseColorFactor = None
     material.baseColorTexture = piece.texture
     for kind in _PBR_TEXTURES:
         if (image := getattr(piece.material, f"{kind}Texture", None)) is not None:

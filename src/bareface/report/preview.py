@@ -14,7 +14,7 @@ from bareface.report.shading import BACKGROUND, CLAY, INVENTED, MISSING, OCCLUDE
 
 _WIDTH = 160  # of one panel, in pixels
 _SCENE_MM = 230.0  # the width of what the scan panels show
-_FACE_MM = 170.0  # and the restored ones
+_FACE_MM = 160.0  # and the restored ones
 _CENTRE_MM = np.array([0.0, 8.0, -25.0])  # the middle of a panel, in the face frame
 _BEHIND_MM = 220.0  # what lies this far behind the face is left out
 _WORST_SIGMA_MM = 4.0  # the end of the colour scale
@@ -109,15 +109,16 @@ def _restored_panels(face: Face, size: tuple[int, int]) -> list[Image]:
     def enlarged(image: np.ndarray) -> np.ndarray:
         return cv2.warpAffine(image, grid_from_panel, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
+    def region(cells: np.ndarray, sigma: float) -> np.ndarray:
+        return _rounded_off(enlarged(cells * np.uint8(255)) > 127, sigma / step)
+
     known = np.isfinite(surface.z_mm)
-    sigma = np.clip((face.noise_mm or 0) / surface.grid.pitch_mm, 0.4, 1.0)
+    sigma = np.clip((face.noise_mm or 0) / surface.grid.pitch_mm, 0.3, 1.0)
     # The slopes at the rim need heights beyond it.
-    height = np.where(
-        known, shading.smoothed(surface.z_mm, known, sigma), shading.smoothed(surface.z_mm, known, 1.0)
-    )
-    brightness = enlarged(shading.shade(height, surface.grid.pitch_mm))
-    present = enlarged(cv2.GaussianBlur(known * np.uint8(255), (0, 0), 0.8)) > 150
-    invented = enlarged((surface.labels != Label.VISIBLE) * known * np.uint8(255)) > 127
+    height = np.where(known, *(shading.smoothed(surface.z_mm, known, width) for width in (sigma, 1.0)))
+    brightness = shading.shade(cv2.GaussianBlur(enlarged(height), (0, 0), 0.4 / step), pitch_mm)
+    present = region(cv2.erode(known.view(np.uint8), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))), 1.2)
+    invented = region(known & (surface.labels != Label.VISIBLE), 0.45)
     tints = [shading.colours(present.view(np.uint8) + (present & invented), [BACKGROUND, CLAY, INVENTED])]
     if surface.sigma_mm is not None:
         level = cv2.convertScaleAbs(np.where(known, surface.sigma_mm, 0), alpha=254 / _WORST_SIGMA_MM)

@@ -64,6 +64,8 @@ class Restorer:
 
     def fail(self, task: Task, error: Exception) -> Outcome:
         report = failure_report(task.file.path, error)
+        if not os.path.exists(task.file.path) and task.place.report():  # noqa: PTH110
+            return Outcome(report)  # the earlier results could not be made again
         try:
             return Outcome(task.place.write(report | {"fingerprint": self._fingerprint(task.file)}, {}))
         except (InputError, OSError) as unwritten:
@@ -86,7 +88,7 @@ class Restorer:
     def _inputs(self, file: ScanFile) -> list[Path]:
         paths = [file.path, *self.companions]
         with suppress(InputError):  # reported when the scan's turn comes
-            paths += [] if self.mask is None else [Path(companion(self.mask, file, "mask"))]
+            paths += filter(None, [companion(self.mask, file, "mask")])
         return paths
 
     def _fingerprint(self, file: ScanFile) -> str:

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy.ndimage import label
 from scipy.spatial import KDTree
 
 from bareface.core.frames import Bools, Floats, Ints
@@ -23,8 +24,8 @@ def widened(region: Bools, pixels: float) -> Bools:
 
 def occluder_pixels(occluded: Bools, objects: Bools, pixel_mm: float) -> Bools:
     """The occluded pixels, without specks, and the objects that they are part of."""
-    count, piece = cv2.connectedComponents((occluded | objects).astype(np.uint8))
-    return (np.bincount(piece[occluded], minlength=count) * pixel_mm**2 >= _LEAST_AREA_MM2)[piece]
+    piece, count = label(occluded | objects, np.ones((3, 3)))
+    return (np.bincount(piece[occluded], minlength=count + 1) * pixel_mm**2 >= _LEAST_AREA_MM2)[piece]
 
 
 def neighbour_edges(points_mm: Floats) -> Ints:
@@ -34,9 +35,7 @@ def neighbour_edges(points_mm: Floats) -> Ints:
     return present[np.column_stack([np.repeat(near[:, 0], near.shape[1] - 1), near[:, 1:].ravel()])]
 
 
-def occluder_vertices(
-    vertices_mm: Floats, edges: Ints, *, shown: Bools, beside: Bools, height_mm: Floats
-) -> Bools:
+def occluder_vertices(vertices_mm: Floats, edges: Ints, *, shown: Bools, beside: Bools, height_mm: Floats) -> Bools:
     """Grow the occluder and the person over the mesh from where each is certain, until they meet.
 
     `shown` marks the vertices that the view shows at occluder pixels, and `beside` all at or next to such

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.ndimage import map_coordinates
+from scipy.ndimage import label, map_coordinates
 from scipy.spatial import Delaunay, KDTree
 
 from bareface.core.frames import Bools, Floats, Ints
@@ -61,7 +61,7 @@ def patch(vertices_mm: Floats, triangles: Ints, rim: Ints, face: Target) -> Patc
     filled = _fill(vertices_mm, triangles, boundary, is_cut, face)
     vertices = np.concatenate([vertices_mm, filled.vertices_mm])
     caps = _cap(vertices, unpaired(np.concatenate([boundary, edges_of(filled.triangles)])), rim)
-    return Patch(*map(np.concatenate, zip(filled, caps, strict=True)))
+    return Patch(np.vstack([filled.vertices_mm, caps.vertices_mm]), np.vstack([filled.triangles, caps.triangles]))
 
 
 def _chart(points_mm: Floats) -> tuple[Floats, Floats]:
@@ -134,15 +134,15 @@ def _fill(vertices_mm: Floats, triangles: Ints, boundary: Ints, is_cut: Bools, f
 
 def _gaps_to_fill(gaps: Bools, on_face: Bools, hidden: Bools, *, cut: Floats, outer: Floats) -> Bools:
     """A gap that the mesh surrounds is filled whole; of an open one, only the face that was hidden."""
-    count, gap = cv2.connectedComponents(gaps.astype(np.uint8), connectivity=4)
+    gap, count = label(gaps)
 
     def touch(places: Floats) -> Bools:
         marks = np.zeros(_SHAPE, bool)
         marks[_pixels(places)] = True
-        return np.bincount(gap[widened(marks, 2)], minlength=count) > 0
+        return np.bincount(gap[widened(marks, 2)], minlength=count + 1) > 0
 
     surrounded = ~touch(np.vstack([outer, [0, 0]]))
-    ours = touch(cut) | (np.bincount(gap[on_face], minlength=count) > 0)
+    ours = touch(cut) | (np.bincount(gap[on_face], minlength=count + 1) > 0)
     hull = np.zeros(_SHAPE, np.uint8)
     if hidden.any():
         cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero((~gaps | hidden).view(np.uint8))), 1)
@@ -155,9 +155,7 @@ def _lattice(walls: Floats, wanted: Bools) -> Floats:
     region = wanted.copy()
     region[_pixels(walls[:, 0])] = True
     left, top, width, height = cv2.boundingRect(region.view(np.uint8))
-    columns, rows = (
-        np.arange(start - 8, start + size + 8, _PITCH) for start, size in ((left, width), (top, height))
-    )
+    columns, rows = (np.arange(start - 8, start + size + 8, _PITCH) for start, size in ((left, width), (top, height)))
     places = np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2).astype(np.float64)
     reach = np.hypot(np.linalg.norm(walls[:, 0] - walls[:, 1], axis=1) / 2, 0.6 * _PITCH)
     too_near = np.concatenate(KDTree(places).query_ball_point(walls.mean(axis=1), reach))

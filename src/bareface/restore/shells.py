@@ -57,9 +57,7 @@ def occluder_shells(samples: Samples, face_shell: int, *, foreign: Bools, own: B
     chosen = possible[samples.shell]
     points, shell = samples.points_mm[chosen], samples.shell[chosen]
     cubes = np.floor(np.concatenate([points / _TOUCH_MM, points / _TOUCH_MM + 0.5])).astype(np.int64)
-    _, cube = np.unique(
-        2 * (cubes @ [1, 1 << 20, 1 << 40]) + np.repeat([0, 1], len(points)), return_inverse=True
-    )
+    _, cube = np.unique(2 * (cubes @ [1, 1 << 20, 1 << 40]) + np.repeat([0, 1], len(points)), return_inverse=True)
     links = np.column_stack([np.tile(shell, 2), samples.shells + cube])
     group = components(samples.shells + len(cube), links)[: samples.shells]
     return np.isin(group, group[seen])
