@@ -23,8 +23,7 @@ from tqdm import trange
 import bareface
 from bareface.gallery import schema
 from bareface.gallery.database import Database
-from bareface.match.bayesian import log_ratio
-from bareface.match.evidence import SIZE, Evidence
+from bareface.match.evidence import SIZE, WITHIN_POPULATION, Evidence, log_ratio, ratio_by_key
 from bareface.pipeline.method import load_method
 from bareface.pipeline.records import Probe
 from bareface.pipeline.simulation import load_simulator
@@ -66,20 +65,16 @@ def fill(location, groups, method):
                         tables._run(insert(table), [{c.name: row[c.name] for c in table.c} for row in rows])
 
 
-def exhaustive(probe, groups, alone):
-    """The best of everyone by `log_ratio`, which is one matrix product for people who share a precision."""
-    scores = []
-    for (precision, pull), own in zip(groups, alone, strict=True):
-        scores.append(log_evidence(probe.precision + precision, probe.pull + pull) - own)
-        direct = log_ratio(probe, Evidence(precision, pull[0])) + probe.integrated()[0]
-        assert np.isclose(scores[-1][0], direct, atol=1e-3), "`log_ratio` has changed; change this to agree"
-    return str(np.concatenate(scores).argmax())
-
-
-def log_evidence(precision, pull):
-    factor = np.linalg.cholesky(precision + np.eye(SIZE))
-    whitened = pull @ np.linalg.inv(factor).T
-    return np.einsum("ij,ij->i", whitened, whitened) / 2 - np.log(factor.diagonal()).sum()
+def exhaustive(probe, groups, keys):
+    """The best of everyone by `log_ratio`, which is quadratic in the key among people who share a precision."""
+    best = []
+    for (precision, pull), theirs in zip(groups, keys, strict=True):
+        curvature, slope = ratio_by_key(probe, precision)
+        scores = theirs @ slope - np.einsum("ij,ij->i", theirs @ curvature, theirs) / 2
+        first, top = (log_ratio(probe, Evidence(precision, pull[person])) for person in (0, scores.argmax()))
+        assert np.isclose(top - first, scores.max() - scores[0], atol=0.01), "this no longer follows `log_ratio`"
+        best.append(scores - scores.max() + top)
+    return str(np.concatenate(best).argmax())
 
 
 def search(location, templates):
@@ -96,11 +91,7 @@ def search(location, templates):
     started = time.perf_counter()
     gallery.remove("0")
     print(f"opened in {open_s:.2f} s; {added_mb:.0f} MB of memory beyond the model")
-    print(
-        "identify: median {:.1f} ms, 95th percentile {:.1f} ms".format(
-            *1000 * np.percentile(seconds, [50, 95])
-        )
-    )
+    print("identify: median {:.1f} ms, 95th percentile {:.1f} ms".format(*1000 * np.percentile(seconds, [50, 95])))
     print(f"a removal, and taking it in: {1000 * (time.perf_counter() - started):.0f} ms", flush=True)
     return firsts
 
@@ -115,14 +106,12 @@ def main(people, searches, folder):
         precisions([()]),
         precisions([(), ("hand",), ("scarf",)]),
     )
-    identities = random.normal(size=(people, SIZE))
+    identities, strangers = np.split(random.normal(size=(people + searches, SIZE)) * WITHIN_POPULATION**0.5, [people])
     shares = np.array_split(identities, len(bare))
-    groups = [
-        (precision, pulls(random, share, precision)) for precision, share in zip(bare, shares, strict=True)
-    ]
+    groups = [(precision, pulls(random, share, precision)) for precision, share in zip(bare, shares, strict=True)]
     probes = []
     for number in range(searches):
-        identity = random.normal(size=SIZE) if number % 2 else identities[random.integers(people)]
+        identity = strangers[number] if number % 2 else identities[random.integers(people)]
         precision = covered[random.integers(len(covered))]
         probes.append(Evidence(precision, pulls(random, identity, precision)))
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
@@ -131,8 +120,8 @@ def main(people, searches, folder):
         print(f"{people} people, {location.stat().st_size / 1e6:.0f} MB on disk", flush=True)
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
             firsts = fresh.submit(search, location, [probe.template() for probe in probes]).result()
-    alone = [log_evidence(*group) for group in groups]
-    same = [first == exhaustive(probe, groups, alone) for first, probe in zip(firsts, probes, strict=True)]
+    keys = [np.array([Evidence(precision, each).likeliest() for each in pull]) for precision, pull in groups]
+    same = [first == exhaustive(probe, groups, keys) for first, probe in zip(firsts, probes, strict=True)]
     for who, found in ("enrolled people", same[::2]), ("strangers", same[1::2]):
         print(f"{who}: the first candidate of an exhaustive search in {sum(found)} of {len(found)}")
 

@@ -41,13 +41,9 @@ def frame(person, take, sensor="time_of_flight", cover=()):
     simulator = load_simulator()
     settings = {"sensor": sensor, "occluders": cover, "angles_deg": (5, 0, 0), "expression": 0}
     distance_mm = None if sensor == "laser" else 650
-    scan = simulator.capture(
-        simulator.person(person), 100 * person + take, distance_mm=distance_mm, **settings
-    ).scan
+    scan = simulator.capture(simulator.person(person), 100 * person + take, distance_mm=distance_mm, **settings).scan
     camera = scan.camera
-    return encode_png(
-        np.rint(scan.depth_mm).astype(np.uint16)
-    ), f"{camera.fx} {camera.fy} {camera.cx} {camera.cy}"
+    return encode_png(np.rint(scan.depth_mm).astype(np.uint16)), f"{camera.fx} {camera.fy} {camera.cx} {camera.cy}"
 
 
 def read(png, intrinsics):
@@ -131,7 +127,12 @@ def mixed_requests(gallery):
     good = []
     for person in range(1, 7):
         for scan in frame(person, 1), frame(person, 2, cover=("hand",)):
-            face, claim = bareface.analyze(read(*scan)), f"p{person % 2 + 1}"
+            claim = f"p{person % 2 + 1}"
+            try:
+                face = bareface.analyze(read(*scan))
+            except bareface.NoFaceError:
+                good.append(("identify", upload(*scan), answers({"status": "no_face"}, "status")))
+                continue
             good += [
                 ("restore", upload(*scan), answers(face_report(face), "landmarks", "occluded_fraction")),
                 ("identify", upload(*scan), answers(gallery.identify(face).to_json(), "decision", "match")),
@@ -267,9 +268,7 @@ def full_disk(scratch, folder):
             spare.unlink()
             again = enrol().status_code
     print(f"After {len(acknowledged)} enrolments: {reply.status_code} {reply.json()['reason']}")
-    print(
-        f"{len(lost)} lost, {len(partial)} half written; verify {matching}; enroll with space freed {again}"
-    )
+    print(f"{len(lost)} lost, {len(partial)} half written; verify {matching}; enroll with space freed {again}")
     sys.exit(bool(lost or partial) or (reply.status_code, matching, again) != (503, 200, 200))
 
 
@@ -302,9 +301,7 @@ def batch(scratch, scans):
         seconds.append(time.perf_counter() - started)
         if done.returncode > 1:
             raise click.ClickException(done.stderr[-400:])
-    print(
-        f"one worker {seconds[0]:.1f} s, two {seconds[1]:.1f} s: {seconds[0] / seconds[1]:.2f} times faster"
-    )
+    print(f"one worker {seconds[0]:.1f} s, two {seconds[1]:.1f} s: {seconds[0] / seconds[1]:.2f} times faster")
 
 
 if __name__ == "__main__":

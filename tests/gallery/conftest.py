@@ -106,9 +106,7 @@ class Postgres:
             self.port = probe.getsockname()[1]
         self._run("initdb", "-U", "door", "-A", "password", "--pwfile", "password", "-E", "UTF8", "--no-sync")
         with (folder / "data/postgresql.conf").open("a") as settings:
-            settings.write(
-                f"port={self.port}\nlisten_addresses='127.0.0.1'\nunix_socket_directories=''\nfsync=off\n"
-            )
+            settings.write(f"port={self.port}\nlisten_addresses='127.0.0.1'\nunix_socket_directories=''\nfsync=off\n")
 
     def _run(self, program, *words):
         command = [self.programs / program, "-D", "data", *words]
@@ -144,9 +142,7 @@ def postgres():
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def location(request, tmp_path):
-    return (
-        tmp_path / "people.db" if request.param == "sqlite" else request.getfixturevalue("postgres").new_url()
-    )
+    return tmp_path / "people.db" if request.param == "sqlite" else request.getfixturevalue("postgres").new_url()
 
 
 @pytest.fixture

@@ -43,9 +43,7 @@ def run(material, tmp_path, monkeypatch):
     def invoke(*words, status=0):
         result = CliRunner().invoke(app, words, catch_exceptions=False)
         assert result.exit_code == status, result.output
-        return (
-            [json.loads(line) for line in result.stdout.splitlines()] if "--json" in words else result.output
-        )
+        return [json.loads(line) for line in result.stdout.splitlines()] if "--json" in words else result.output
 
     return invoke
 
@@ -76,9 +74,7 @@ def test_the_life_of_a_gallery(run, location):
 def test_refusals_and_failures_let_the_batch_finish(run):
     run("enroll", "g.db", "people", *CAMERA)
     [refused] = run("enroll", "g.db", "probes/ann.png", "--name", "cy", *CAMERA, "--json", status=1)
-    assert (refused["status"], refused["cause"]) == ("refused", "already_enrolled") and "'ann'" in refused[
-        "reason"
-    ]
+    assert (refused["status"], refused["cause"]) == ("refused", "already_enrolled") and "'ann'" in refused["reason"]
     run("enroll", "g.db", "probes/ann.png", "--name", "cy", "--force", *CAMERA)
     shutil.copy("probes/stranger.png", "people/loose.png")
     statuses = [each["status"] for each in run("enroll", "g.db", "people", *CAMERA, "--json", status=2)]
@@ -112,8 +108,6 @@ def test_a_gallery_remembers_its_model_and_method(run):
     run("gallery", "rebuild", "g.db", "--method", "zohra")
     with Gallery("g.db") as gallery:
         assert (gallery.method.name, gallery.model) == ("zohra", None)
-    assert "uses the method zohra" in run(
-        "enroll", "g.db", "people", *CAMERA, "--method", "default", status=2
-    )
+    assert "uses the method zohra" in run("enroll", "g.db", "people", *CAMERA, "--method", "default", status=2)
     run("gallery", "rebuild", "g.db", "--method", "default")
     assert "match: ann" in run("identify", "g.db", "probes/ann.png", *CAMERA)

@@ -114,9 +114,7 @@ def test_a_paper_method_enrols_without_building_a_matcher(open_gallery, blocks, 
         open_gallery(blocks()).identify(scan(1))
 
 
-def test_changes_by_another_program_are_seen_at_once_and_alone_are_read(
-    gallery, open_gallery, scan, monkeypatch
-):
+def test_changes_by_another_program_are_seen_at_once_and_alone_are_read(gallery, open_gallery, scan, monkeypatch):
     door = open_gallery()
     assert door.identify(scan(3, 1)).match is None
     gallery.enroll("cy", scan(3))

@@ -33,9 +33,7 @@ def test_others_can_work_during_a_rebuild(gallery, open_gallery, blocks, scan):
     assert newer.identify(scan(3, 1)).match == "cy"
 
 
-def test_a_stopped_rebuild_leaves_the_old_model_working_and_resumes(
-    gallery, open_gallery, blocks, scan, monkeypatch
-):
+def test_a_stopped_rebuild_leaves_the_old_model_working_and_resumes(gallery, open_gallery, blocks, scan, monkeypatch):
     monkeypatch.setattr(upkeep, "PEOPLE_AT_ONCE", 1)
     seen = []
 

@@ -142,14 +142,10 @@ def test_export_and_import_move_everything(gallery, open_gallery, location, scan
     for target in gallery, open_gallery(at=tmp_path / "new.db"):
         assert target.import_(tmp_path / "copy.db") == (2, 3, ())
         assert target.import_(location) == (2, 0, ())
-        assert (target.people(), target.identify(scan(1, 2))) == before and target.calibration == {
-            "offset": 2
-        }
+        assert (target.people(), target.identify(scan(1, 2))) == before and target.calibration == {"offset": 2}
 
 
-def test_import_rebuilds_for_the_target_and_never_merges_two_faces(
-    gallery, open_gallery, blocks, scan, tmp_path
-):
+def test_import_rebuilds_for_the_target_and_never_merges_two_faces(gallery, open_gallery, blocks, scan, tmp_path):
     other = open_gallery(blocks("blocks-0", scale=-2), at=tmp_path / "other.db")
     for name, person in ("ann", 1), ("bo", 7), ("cy", 3):
         other.enroll(name, scan(person, 1))

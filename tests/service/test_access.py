@@ -66,9 +66,7 @@ def test_a_match_token_learns_the_decision_alone(connect, upload, tmp_path):
 
 def test_matching_is_limited_for_each_token(connect):
     client = connect(matches_per_minute=2, **TOKENS)
-    replies = [
-        client.post(f"/v1/{route}", headers=bearer(DOOR)) for route in ("identify", "verify", "verify")
-    ]
+    replies = [client.post(f"/v1/{route}", headers=bearer(DOOR)) for route in ("identify", "verify", "verify")]
     assert [reply.status_code for reply in replies] == [422, 422, 429]
     assert 0 < int(replies[2].headers["retry-after"]) <= 60
     assert client.post("/v1/identify", headers=bearer(GATE)).status_code == 422
@@ -111,6 +109,4 @@ def test_a_full_queue_is_503_while_health_still_answers(connect, monkeypatch):
         started.wait(30)
         codes = [client.get(path).status_code for path in ("/v1/list", "/healthz", "/metrics")]
         finish.set()
-    assert (
-        codes == [503, 200, 200] and first.result().status_code == client.get("/v1/list").status_code == 200
-    )
+    assert codes == [503, 200, 200] and first.result().status_code == client.get("/v1/list").status_code == 200

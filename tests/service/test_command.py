@@ -41,9 +41,7 @@ def test_a_stop_lets_the_request_in_hand_finish(serving, upload, tmp_path):
         assert gallery.names() == ["ann"]
 
 
-@pytest.mark.skipif(
-    not shutil.which("openssl"), reason="openssl, which makes the certificate, is not installed"
-)
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl, which makes the certificate, is not installed")
 def test_tls_with_a_token_from_the_environment(serving, tmp_path, monkeypatch):
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     make = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"

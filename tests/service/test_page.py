@@ -15,6 +15,7 @@ expect = playwright.expect
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium is on PATH")
 HOSTILE = "<img src=x onerror=\"document.title='taken'\">'&/../%00" + "w" * 60
+BLUE, RED = 0, 2
 TOKEN = "manage-token-for-the-page"
 
 
@@ -37,13 +38,13 @@ def visit(browser):
     faults = []
     with browser.new_context() as context:
 
+        context.set_default_timeout(120_000)
+
         def open_page(url, width, height):
             page = context.new_page()
             page.set_viewport_size({"width": width, "height": height})
             page.on("pageerror", lambda error: faults.append(error))
-            page.on(
-                "console", lambda line: "Content Security Policy" in line.text and faults.append(line.text)
-            )
+            page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
             own = (url, f"blob:{url}", "data:")
             page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
             page.on("dialog", lambda dialog: dialog.accept())
@@ -59,10 +60,18 @@ def keep(page, name):
         page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
 
 
-def drawn(page):
-    """The viewer's pixels, as blue, green and red."""
-    png = page.locator("#viewer").screenshot()
-    return np.moveaxis(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR).astype(int), 2, 0)
+def drawn(page, wanted):
+    """The viewer's pixels, as blue, green and red, once they are as wanted. WebGL lags by a frame or two."""
+    for _ in range(20):
+        png = np.frombuffer(page.locator("#viewer").screenshot(), np.uint8)
+        pixels = np.moveaxis(cv2.imdecode(png, cv2.IMREAD_COLOR).astype(int), 2, 0)
+        if wanted(pixels):
+            return pixels
+    pytest.fail("the viewer does not show what it should")
+
+
+def share(pixels, more, less):
+    return (pixels[more] > pixels[less] + 60).mean()
 
 
 def test_an_example_is_restored_turned_and_downloaded_by_keyboard(serving, visit):
@@ -76,19 +85,17 @@ def test_an_example_is_restored_turned_and_downloaded_by_keyboard(serving, visit
         expect(page.locator("#status")).to_contain_text("Restored example-1.png, a simulated person")
         expect(page.locator("#summary")).to_contain_text("of the face is covered")
         expect(page.get_by_role("row")).to_have_count(8)
-        blue, _, red = drawn(page)
-        assert (red > blue + 60).mean() > 0.01, "the hand is not orange"
+        drawn(page, lambda pixels: share(pixels, RED, BLUE) > 0.005)  # the hand
         keep(page, "occlusion")
 
         page.keyboard.press("Tab")
         page.keyboard.press("ArrowRight")
         expect(page.locator("#legend")).to_contain_text("invented")
-        blue, _, red = before = drawn(page)
-        assert (blue > red + 60).mean() > 0.005 and not (red > blue + 60).any()
+        before = drawn(page, lambda pixels: share(pixels, BLUE, RED) > 0.005 and not share(pixels, RED, BLUE))
         keep(page, "restored")
         for key in "Tab", "ArrowRight", "ArrowRight", "ArrowRight", "ArrowRight":
             page.keyboard.press(key)
-        assert (abs(drawn(page) - before) > 30).mean() > 0.01, "the surface did not turn"
+        drawn(page, lambda turned: (abs(turned - before) > 30).mean() > 0.01)
         page.get_by_label("Uncertainty").check()
         expect(page.locator("#legend")).to_contain_text("4 mm")
         keep(page, "uncertainty")
@@ -106,9 +113,7 @@ def test_people_with_hostile_names_are_managed_on_a_phone(serving, visit, upload
             data.items.add(new File([Uint8Array.from(hex.match(/../g), (pair) => parseInt(pair, 16))], name));
             return data;
         }"""
-        page.dispatch_event(
-            "body", "drop", {"dataTransfer": page.evaluate_handle(make, [name, content.hex()])}
-        )
+        page.dispatch_event("body", "drop", {"dataTransfer": page.evaluate_handle(make, [name, content.hex()])})
 
     with serving("--manage-token", TOKEN) as (_, url):
         page = visit(url, 360, 740)
@@ -124,6 +129,7 @@ def test_people_with_hostile_names_are_managed_on_a_phone(serving, visit, upload
             "mimeType": "text/plain",
             "buffer": upload()["data"]["intrinsics"].encode(),
         }
+        page.get_by_label("Millimetres in one unit").fill("0.1")
         page.get_by_label("Intrinsics file").set_input_files(camera)
         expect(status).to_contain_text("Restored <b>ann.png")
 

@@ -23,9 +23,7 @@ def test_restore_gives_the_library_report(connect, upload):
 
     files = request["files"] | {"intrinsics": ("camera.txt", intrinsics)}
     reply = client.post("/v1/restore", files=files, data={"mm_per_unit": 0.1, "files": True}).json()
-    assert reply["landmarks"] == expected["landmarks"] and b64decode(reply["files"][".ply"]).startswith(
-        b"ply"
-    )
+    assert reply["landmarks"] == expected["landmarks"] and b64decode(reply["files"][".ply"]).startswith(b"ply")
 
 
 def test_a_person_is_enrolled_recognised_and_removed_and_each_step_is_audited(connect, upload, tmp_path):
@@ -43,9 +41,7 @@ def test_a_person_is_enrolled_recognised_and_removed_and_each_step_is_audited(co
     assert client.post("/v1/identify", **upload(1, take=1)).json()["match"] is None
 
     log = tmp_path / "people.db.audit.jsonl"
-    assert [
-        (e["action"], e["outcome"], e["name"]) for e in map(json.loads, log.read_text().splitlines())
-    ] == [
+    assert [(e["action"], e["outcome"], e["name"]) for e in map(json.loads, log.read_text().splitlines())] == [
         ("enroll", "ok", name),
         ("enroll", "ok", "bo"),
         ("enroll", "refused", "cy"),
@@ -101,9 +97,7 @@ def test_bad_requests_get_a_4xx_with_the_cause(connect, upload):
         ("nothing", {}, 404, "Not Found"),
     ]:
         reply = client.post(f"/v1/{route}", **request)
-        assert (reply.status_code, reply.json()["status"]) == (code, "error") and cause in reply.json()[
-            "reason"
-        ]
+        assert (reply.status_code, reply.json()["status"]) == (code, "error") and cause in reply.json()["reason"]
 
 
 def test_nothing_sent_is_taken_for_a_path_and_nothing_is_kept(connect, upload, tmp_path):
@@ -112,9 +106,7 @@ def test_nothing_sent_is_taken_for_a_path_and_nothing_is_kept(connect, upload, t
     before = set(tmp_path.iterdir())
     for field in "intrinsics", "landmarks", "color":
         assert client.post("/v1/restore", **upload(**{field: str(camera)})).status_code == 422
-    assert (
-        client.post("/v1/restore", **upload(filename=f"{tmp_path}/kept.png")).json()["source"] == "kept.png"
-    )
+    assert client.post("/v1/restore", **upload(filename=f"{tmp_path}/kept.png")).json()["source"] == "kept.png"
     assert set(tmp_path.iterdir()) == before
 
 
@@ -125,9 +117,7 @@ def test_the_openapi_document_lists_the_routes_and_fields(connect):
         document["paths"]
     )
     assert "multipart/form-data" in document["paths"]["/v1/restore"]["post"]["requestBody"]["content"]
-    assert {"scan", "intrinsics", "mm_per_unit"} <= set(
-        document["components"]["schemas"]["RestoreForm"]["properties"]
-    )
+    assert {"scan", "intrinsics", "mm_per_unit"} <= set(document["components"]["schemas"]["RestoreForm"]["properties"])
     assert client.get("/healthz").json() == {"status": "ok"}
 
 

@@ -90,9 +90,7 @@ def enroll(
         if isinstance(result, Enrolment):
             try:
                 if person is None:
-                    raise InputError(
-                        "it is in nobody's subfolder; move it into one, or enrol it with --name."
-                    )
+                    raise InputError("it is in nobody's subfolder; move it into one, or enrol it with --name.")
                 result = gallery.enroll(person, result, force=force).to_json()
             except RefusedError as refusal:
                 result = refusal.to_json()

@@ -52,9 +52,7 @@ def _count_option(flag: str, least: int, meaning: str) -> Callable[[Command], Co
 @_count_option("--max-upload-mb", 1, "The largest request.")
 @_count_option("--threads", 1, "Scans analysed at once.")
 @_count_option("--queue", 0, "Requests that may wait.")
-@click.option(
-    "--audit-log", type=click.Path(dir_okay=False, path_type=Path), help="[default: GALLERY.audit.jsonl]"
-)
+@click.option("--audit-log", type=click.Path(dir_okay=False, path_type=Path), help="[default: GALLERY.audit.jsonl]")
 @method_option(None)
 @model_option
 def serve(location: str, method: str | None, model: Path | None, **options: Any) -> None:

@@ -126,9 +126,7 @@ class Database:
 
     def _require(self) -> None:
         if not self.exists():
-            raise InputError(
-                f"{self.label}: there is no gallery here; check the spelling, or start one with `enroll`."
-            )
+            raise InputError(f"{self.label}: there is no gallery here; check the spelling, or start one with `enroll`.")
 
     @contextmanager
     def _transaction(self, begin: dict[str, list[str]]) -> Iterator[Connection]:
@@ -167,9 +165,7 @@ def _sqlite(path: Path) -> Engine:
         connection.executescript(_PRAGMAS)
         return connection
 
-    return create_engine(
-        "sqlite://", creator=connect, poolclass=QueuePool, max_overflow=-1, hide_parameters=True
-    )
+    return create_engine("sqlite://", creator=connect, poolclass=QueuePool, max_overflow=-1, hide_parameters=True)
 
 
 def _postgresql(text: str) -> Engine:

@@ -59,9 +59,7 @@ class Tables:
     def require(self, name: str) -> int:
         person = self.find(name)
         if person is None:
-            raise UnknownNameError(
-                f"Nobody is enrolled as {name!r}; `bareface gallery list` shows the names."
-            )
+            raise UnknownNameError(f"Nobody is enrolled as {name!r}; `bareface gallery list` shows the names.")
         return person
 
     def names(self, after: int = 0, limit: int | None = None) -> dict[int, str]:

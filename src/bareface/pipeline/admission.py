@@ -25,9 +25,7 @@ def check_scan(enrolment: Enrolment) -> None:
         )
 
 
-def check_identity(
-    snapshot: Snapshot, matcher: Matcher, name: str, person: int | None, template: Floats
-) -> None:
+def check_identity(snapshot: Snapshot, matcher: Matcher, name: str, person: int | None, template: Floats) -> None:
     """`person` is the id of `name`, if they are enrolled already."""
     if contradicts(snapshot, matcher, person, [template]):
         raise _refusal(
@@ -39,14 +37,10 @@ def check_identity(
     threshold = matcher.threshold(comparison_rate(DUPLICATE_FMR, people))
     for other in matcher.rank(template, min(2, people)):
         if other.name != name and passes(other, threshold):
-            raise _refusal(
-                "already_enrolled", f"The face is already enrolled as {other.name!r}", "use that name"
-            )
+            raise _refusal("already_enrolled", f"The face is already enrolled as {other.name!r}", "use that name")
 
 
-def contradicts(
-    snapshot: Snapshot, matcher: Matcher, person: int | None, templates: Sequence[Floats]
-) -> bool:
+def contradicts(snapshot: Snapshot, matcher: Matcher, person: int | None, templates: Sequence[Floats]) -> bool:
     """Whether none of `templates` is more like the enrolled `person` than the typical stranger is."""
     position = snapshot.position(person)
     return position is not None and all(

@@ -278,6 +278,5 @@ class Gallery:
         return [
             name
             for name in scans
-            if (person := tables.find(name))
-            and admission.contradicts(*self.searcher(), person, templates[name])
+            if (person := tables.find(name)) and admission.contradicts(*self.searcher(), person, templates[name])
         ]

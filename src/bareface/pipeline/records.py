@@ -13,9 +13,7 @@ from bareface.pipeline.analysis import analyze, analyze_all
 from bareface.pipeline.face import Face
 from bareface.pipeline.method import Method
 
-COMPARABLE_DISTANCE = (
-    1.3  # a second face within this many times the nearest's distance might be the one meant
-)
+COMPARABLE_DISTANCE = 1.3  # a second face within this many times the nearest's distance might be the one meant
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,9 +35,7 @@ def rebuild(database: Database, method: Method, model: str | None) -> None:
     with database.reading() as tables:
         lost = sum(not person.usable for person in tables.people())
     if uncalibrated:
-        warnings.warn(
-            f"{database.label}: its calibration was for another model; calibrate again.", stacklevel=2
-        )
+        warnings.warn(f"{database.label}: its calibration was for another model; calibrate again.", stacklevel=2)
     if lost:
         warnings.warn(
             f"{database.label}: this model finds no face in the scans of {lost} of its people. They are "

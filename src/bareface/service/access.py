@@ -50,9 +50,7 @@ class Access:
         if not caller.manages and path not in _PATHS_OF_RIGHT[caller.right]:
             raise HTTPException(403, f"A {caller.right} token may not do this; use a manage token.")
         if path in MATCHING and not self._limiter.hit(self._rate, caller.name):
-            wait_s = math.ceil(
-                self._limiter.get_window_stats(self._rate, caller.name).reset_time - time.time()
-            )
+            wait_s = math.ceil(self._limiter.get_window_stats(self._rate, caller.name).reset_time - time.time())
             raise HTTPException(
                 429,
                 f"Matching is limited to {self._rate.amount} requests a minute; wait {wait_s} s.",
@@ -70,9 +68,7 @@ class Access:
             site = origin.partition("://")[2]
             foreign = site != host and not (self._behind_proxy and _hostname(site) in self._named_hosts)
         else:  # a link to the page is harmless
-            foreign = (
-                request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and path != "/"
-            )
+            foreign = request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and path != "/"
         if foreign:
             raise HTTPException(403, "Requests from another site's page are refused.")
 

@@ -48,9 +48,7 @@ def create_app(gallery: Gallery, settings: Settings | None = None) -> ASGIApp:
             watching.cancel()
 
     # FastAPI's documentation pages load their scripts from another host.
-    app = FastAPI(
-        title="bareface", version=version("bareface"), docs_url=None, redoc_url=None, lifespan=lifespan
-    )
+    app = FastAPI(title="bareface", version=version("bareface"), docs_url=None, redoc_url=None, lifespan=lifespan)
     app.include_router(routes(Desk(gallery, settings, audit, metrics), threads))
     app.mount("/page", StaticFiles(directory=_PAGE))
     for kind in HTTPException, RequestValidationError, BarefaceError, Exception:

@@ -13,8 +13,8 @@ from bareface.match.decision import IDENTIFY_FMR, VERIFY_FMR
 from bareface.pipeline.analysis import analyze
 from bareface.pipeline.gallery import Gallery
 from bareface.report.failure import failure_report
-from bareface.report.files import face_files
 from bareface.report.record import face_report
+from bareface.report.save import outputs
 from bareface.service.access import Caller
 from bareface.service.audit import AuditLog
 from bareface.service.forms import EnrollForm, IdentifyForm, RestoreForm, VerifyForm
@@ -38,9 +38,11 @@ class Desk:
             face = analyze(form.read(), method=self.gallery.method)
         except NoFaceError as error:
             return failure_report(form.source, error)
-        report = face_report(face, form.source)
         if form.files:
-            report["files"] = {suffix: b64encode(data).decode() for suffix, data in face_files(face).items()}
+            report, files = outputs(face)
+            report["files"] = {suffix: b64encode(data).decode() for suffix, data in files.items()}
+        else:
+            report = face_report(face)
         if form.surfaces:
             report["surfaces"] = surfaces(face)
         return report

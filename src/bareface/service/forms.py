@@ -16,22 +16,16 @@ _Rate = Annotated[float | None, Field(description="The false match rate; for a m
 
 
 class ScanForm(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid"
-    )  # a misspelt `mirrored` would otherwise change the answer unseen
+    model_config = ConfigDict(extra="forbid")  # a misspelt `mirrored` would otherwise change the answer unseen
 
     scan: UploadFile = Field(description="The suffix of its file name gives the format; none means PNG.")
-    intrinsics: UploadFile | str | None = Field(
-        None, description="A file, or its text, such as `fx fy cx cy`."
-    )
+    intrinsics: UploadFile | str | None = Field(None, description="A file, or its text, such as `fx fy cx cy`.")
     camera: str | None = Field(None, description="A preset, such as `kinect-v2`.")
     mm_per_unit: _Length = None
     mm_per_pixel: _Length = None
     mirrored: bool = False
     landmarks: UploadFile | str | None = Field(None, description="A file, or its text.")
-    color: UploadFile | Literal["auto"] | None = Field(
-        None, description="An aligned picture; `auto`: the scan's."
-    )
+    color: UploadFile | Literal["auto"] | None = Field(None, description="An aligned picture; `auto`: the scan's.")
 
     @property
     def source(self) -> str:

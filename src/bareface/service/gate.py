@@ -70,9 +70,7 @@ class Gate:
     def _check_size(self, size: int) -> None:
         limit_mb = self._settings.max_upload_mb
         if size > limit_mb * 1_000_000:
-            raise HTTPException(
-                413, f"The upload is over {limit_mb} MB; crop the scan, or raise --max-upload-mb."
-            )
+            raise HTTPException(413, f"The upload is over {limit_mb} MB; crop the scan, or raise --max-upload-mb.")
 
     def _limited(self, receive: Receive) -> Receive:
         """A chunked upload states no length, so its bytes are counted as they come."""

@@ -7,9 +7,7 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.requests = Counter(
-            "bareface_requests", "Requests answered.", ["route", "code"], registry=registry
-        )
+        self.requests = Counter("bareface_requests", "Requests answered.", ["route", "code"], registry=registry)
         self.seconds = Histogram("bareface_request_seconds", "Time to answer.", ["route"], registry=registry)
         self.outcomes = Counter(
             "bareface_outcomes",
@@ -17,7 +15,5 @@ class Metrics:
             ["action", "outcome"],
             registry=registry,
         )
-        self.in_hand = Gauge(
-            "bareface_requests_in_hand", "Requests waiting or being served.", registry=registry
-        )
+        self.in_hand = Gauge("bareface_requests_in_hand", "Requests waiting or being served.", registry=registry)
         self.people = Gauge("bareface_people", "People who can be matched.", registry=registry)

@@ -18,13 +18,9 @@ _Count = Annotated[int, Query(ge=0, le=10**9)]
 
 
 def routes(desk: Desk, threads: Executor) -> APIRouter:
-    router = APIRouter(
-        prefix="/v1", responses={"4XX": {"model": replies.Failure}, 503: {"model": replies.Failure}}
-    )
+    router = APIRouter(prefix="/v1", responses={"4XX": {"model": replies.Failure}, 503: {"model": replies.Failure}})
 
-    async def answer(
-        work: Callable[..., Json], *arguments: Any, codes: dict[str, int] | None = None
-    ) -> Response:
+    async def answer(work: Callable[..., Json], *arguments: Any, codes: dict[str, int] | None = None) -> Response:
         def respond() -> Response:
             report = work(*arguments)
             return JSONResponse(report, (codes or {}).get(report.get("status", ""), 200))
@@ -52,9 +48,7 @@ def routes(desk: Desk, threads: Executor) -> APIRouter:
         return await answer(desk.verify, request.state.caller, form)
 
     @router.get("/list", response_model=replies.Listed)
-    async def list_people(
-        offset: _Count = 0, limit: Annotated[int, Query(ge=1, le=10_000)] = 1000
-    ) -> Response:
+    async def list_people(offset: _Count = 0, limit: Annotated[int, Query(ge=1, le=10_000)] = 1000) -> Response:
         """Those enrolled, in the order of their first enrolment."""
         return await answer(desk.people, offset, limit)
 

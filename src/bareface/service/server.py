@@ -31,9 +31,7 @@ def serve(gallery: Gallery, settings: Settings, ready: Callable[[str], None]) ->
         try:
             config.load()
         except OSError as error:
-            raise InputError(
-                f"{settings.tls_cert}: TLS cannot be set up ({error}); give PEM files."
-            ) from None
+            raise InputError(f"{settings.tls_cert}: TLS cannot be set up ({error}); give PEM files.") from None
         server = uvicorn.Server(config)
         # Uvicorn raises the signal again once it has stopped, which would turn a clean stop into a failure.
         for stop in signal.SIGINT, signal.SIGTERM:
@@ -45,12 +43,8 @@ def serve(gallery: Gallery, settings: Settings, ready: Callable[[str], None]) ->
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise InputError(
-            f"Cannot listen on {host}:{port}: {error.strerror}; change --host or --port."
-        ) from None
+        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}; change --host or --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each reply waits 40 ms for an ACK
     return listener

@@ -32,9 +32,7 @@ class Settings:
     def __post_init__(self) -> None:
         tokens = [token for _, _, token in self.tokens()]
         if any(len(token) < MIN_TOKEN_LENGTH or not token.isascii() for token in tokens):
-            raise InputError(
-                f"A token needs {MIN_TOKEN_LENGTH} or more ASCII characters; try `openssl rand -hex 24`."
-            )
+            raise InputError(f"A token needs {MIN_TOKEN_LENGTH} or more ASCII characters; try `openssl rand -hex 24`.")
         if len(set(tokens)) < len(tokens):
             raise InputError("The same token is given twice; give each client and right its own.")
         if self.tls_key and not self.tls_cert:

@@ -15,7 +15,7 @@ const LAYERS = {
     key: ["0 mm", "1 mm", "2 mm", "3 mm", "4 mm or more"],
   },
 };
-const HOME = { yaw: 0.12, pitch: 0.05, distance: 1.35 };
+const HOME = { yaw: 0.12, pitch: 0.05, distance: 1.25 };
 const KEYS = {
   ArrowLeft: (orbit) => (orbit.yaw += 0.15),
   ArrowRight: (orbit) => (orbit.yaw -= 0.15),
