@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from bareface.core.frames import Floats, Pose
+from bareface.core.frames import Bools, Floats, Pose
 from bareface.geometry.view import View
 
 _FACING = 0.2  # the least cosine between a model normal and the way to the camera
@@ -66,7 +66,7 @@ def icp(
     starts: Poses,
     reaches_mm: Iterable[float],
     *,
-    used: Floats | float = 1.0,
+    used: Bools | float = 1.0,
     damping: float = 1e-3,
     behind: float = 1.0,
 ) -> Poses:
@@ -74,7 +74,7 @@ def icp(
 
     The shrinking reach is what tolerates occluders (Colombo et al., section 3.1.4, fourth step).
     It is `behind` times as long for a scan that lies behind the model, which no occluder does.
-    `used` weighs the points, and `damping` holds back a patch that could slide.
+    `used` says which points count, and `damping` holds back a patch that could slide.
     """
     poses = starts
     for reach in reaches_mm:

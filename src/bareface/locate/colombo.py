@@ -3,6 +3,7 @@
 The paper gives the five steps and leaves their details to an earlier one; docs/colombo.md lists ours.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ _SLACK = 1.45  # by what factor a pair's distance may differ from the mean face'
 _CANDIDATES = 4000
 _LEAST_VISIBLE = 0.2
 _TEST_NOISE_MM = 10.0  # so stiff a prior that the eigenfaces cannot bend to a shirt
+_SURE_FACENESS = 0.07  # below this a candidate gives way to a much better one, even if that is farther
 _APART_MM = 100.0  # candidates nearer to each other are one face
 
 
@@ -57,7 +59,7 @@ class CurvatureDetector:
         faces: list[Pose] = []
         for faceness, pose in tested:
             apart = all(np.linalg.norm(pose.translation_mm - f.translation_mm) > _APART_MM for f in faces)
-            if apart and faceness >= max(self.least_faceness, 0.6 * tested[0][0]):
+            if apart and faceness >= max(self.least_faceness, min(0.6 * tested[0][0], _SURE_FACENESS)):
                 faces.append(pose)
         return sorted(faces, key=lambda pose: float(np.linalg.norm(pose.translation_mm)))
 
@@ -72,7 +74,7 @@ class CurvatureDetector:
             near *= _BAND
         return Features(*map(np.concatenate, zip(*found, strict=True)))
 
-    def _features_in_band(self, view: View, box: tuple[int, ...], near_mm: float) -> Features:
+    def _features_in_band(self, view: View, box: Sequence[int], near_mm: float) -> Features:
         pixel_mm = near_mm * np.sqrt(_BAND) / view.camera.fy
         margin = int(3 * self.scale_mm / pixel_mm)
         left, top = max(box[0] - margin, 0), max(box[1] - margin, 0)
@@ -106,7 +108,7 @@ class CurvatureDetector:
         results: list[tuple[View, Pose]] = []
         while agreement.max() > 0 and len(results) < self.tested:
             best = poses.pose(int(agreement.argmax()))
-            agreement[agreement < agreement.max() / 2] = 0
+            agreement[agreement < min(agreement.max() / 2, 0.15)] = 0
             agreement[np.linalg.norm(poses.translations_mm - best.translation_mm, axis=1) < 12] = 0
             close = close_up(view, best.translation_mm)
             refined = icp(close, face.patch, Poses.of([best]), (8, 8, 6, 6, 6, 6), behind=self.behind)

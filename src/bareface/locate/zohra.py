@@ -68,7 +68,7 @@ def crop_face(
     upright = _similarity(np.stack(view.camera.project(marks), axis=-1), wanted[:, :2], view.camera.fx < 0)
     crop_from_view = scale[:, None] * upright + (0, 0, middle)
     # The crop is first cut out at about the view's own resolution.
-    factor = int(np.clip(np.ceil(1 / max(np.linalg.norm(crop_from_view[0, :2]), 1e-9)), 1, 8))
+    factor = int(np.clip(np.ceil(1 / max(float(np.hypot(*crop_from_view[0, :2])), 1e-9)), 1, 8))
     enlarged = crop_from_view * factor + (0, 0, (factor - 1) / 2)
 
     def cut(image: np.ndarray, interpolation: int) -> Floats:

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from bareface.core.frames import OCCLUDED_FROM, Floats, Ints
+from bareface.core.frames import Floats, Ints
 from bareface.core.matching import Candidate, Enrolled
 
 Scorer: TypeAlias = Callable[[Floats], Floats]  # (probes, size) to (probes, people); higher is more alike
@@ -20,6 +20,7 @@ Learner: TypeAlias = Callable[[Floats, Ints], Scorer]  # from (n, size) template
 _FOLDS = 5
 _STRANGERS_A_FOLD = 40
 _FEWEST_SCORES = 50  # for a tail to be read from them
+_CLEAR_UNDER = 0.1
 _MOST_HIDDEN = 0.4  # a face with more hidden is ranked, but never matched
 
 
@@ -30,7 +31,7 @@ class _Trials(NamedTuple):
 
 
 class StrangerMatcher:
-    """A template's first value is the occluded share of its face.
+    """A template's first value is the share of its face that was hidden.
 
     `cohort` is (people, scans, size): simulated people, each one's last scan occluded. They fill a small gallery
     up for learning, never appear as candidates, and are further strangers. `comparable` says whether a
@@ -62,9 +63,9 @@ class StrangerMatcher:
 
     def threshold(self, fmr: float) -> float:
         """Infinite with one person enrolled: nothing then shows how alike this scanner makes two people look."""
-        _, impostor, own = self._trials
         if len(self._present) < 2:
             return np.inf
+        _, impostor, own = self._trials
         doubt = impostor.std() / np.sqrt(len(self._present))
         shifted = _tail(impostor, fmr) + max(own.mean() - impostor.mean(), 0) + doubt
         return float(max(shifted, _tail(own, fmr)) if len(own) >= _FEWEST_SCORES else shifted)
@@ -72,7 +73,7 @@ class StrangerMatcher:
     def can_decide(self, template: Floats, threshold: float) -> bool:
         """Only for a clear face, and only if nine in ten clear scans of enrolled people would have matched."""
         genuine = self._trials.genuine
-        clear = template[0] < OCCLUDED_FROM and self._comparable(template)
+        clear = template[0] < _CLEAR_UNDER and self._comparable(template)
         return bool(clear and len(genuine) and np.mean(genuine >= threshold) >= 0.9)
 
     def _learn_from(self, people: Sequence[Sequence[Floats]]) -> Scorer:

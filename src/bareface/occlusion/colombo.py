@@ -39,7 +39,7 @@ def prominent_mask(z_mm: Floats, face: MeanFace, *, nu_mm: float = 15.0) -> Bool
 def clean(occluded: Bools, *, smallest: int = 3, grow: int = 0) -> Bools:
     """The morphology that ends section 2.2: drop regions of under `smallest` cells, then close the rest."""
     _, region, statistics, _ = cv2.connectedComponentsWithStats(occluded.view(np.uint8))
-    kept = occluded & (statistics[:, cv2.CC_STAT_AREA] >= smallest)[region]
+    kept = occluded & (statistics[:, cv2.CC_STAT_AREA] >= smallest)[region.astype(np.intp)]
     cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
     closed = cv2.morphologyEx(kept.view(np.uint8), cv2.MORPH_CLOSE, cross)
     return np.asarray(cv2.dilate(closed, cross, iterations=grow) > 0)

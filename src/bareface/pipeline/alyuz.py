@@ -42,7 +42,7 @@ class Alyuz(PaperMethod):
     drop_regions: bool = True
     fusion: str = "product"  # or "sum", or "borda"
 
-    locate: Locator  # for a scan with fewer than three landmarks of its own
+    locate: Locator  # for a scan whose own landmarks do not fix a pose
     register: Callable[[View, Pose, MeanFace], Pose] = register
     register_regions: Callable[[View, Pose, MeanFace], Floats] = register_regions
     occlusion: Callable[..., Bools] = badly_registered
@@ -56,9 +56,9 @@ class Alyuz(PaperMethod):
     def place(self, scan: Scan, max_faces: int = 1) -> list[Placed]:
         """Steps 1 to 3: landmarks, Procrustes analysis, ICP to the mean face."""
         require_metric(scan)
-        marked = len(scan.landmarks) >= 3 and not scan.unit_candidates
+        marked = place_by_own_marks(scan, self.face)
         placed = []
-        for each in [place_by_own_marks(scan, self.face)] if marked else self.locate(scan, max_faces):
+        for each in [marked] if marked else self.locate(scan, max_faces):
             rough = procrustes(each.marks_in_view, self.face)
             pose = self.register(close_up(each.view, rough.translation_mm), rough, self.face)
             placed.append(replace(each, view_from_face=pose))

@@ -15,10 +15,9 @@ from bareface.core.scan import Scan
 from bareface.facespace.eigenfaces import Eigenfaces, fit_eigenfaces
 from bareface.facespace.meanface import CENTRAL, GRID, MeanFace
 from bareface.geometry.closeup import close_up, orthographic
-from bareface.geometry.view import View, camera_view, mask_in_view
+from bareface.geometry.view import View, mask_in_view
 from bareface.locate.colombo import CurvatureDetector
 from bareface.locate.fiducials import FIDUCIALS, register, standard_position
-from bareface.locate.viewpoint import grid_view
 from bareface.match.fisherfaces import fisherfaces
 from bareface.match.strangers import Learner, Scorer
 from bareface.model.file import Model
@@ -29,6 +28,7 @@ from bareface.pipeline.papers import (
     Locator,
     PaperMethod,
     Placed,
+    own_view,
     place_by_own_marks,
     require_metric,
 )
@@ -60,16 +60,18 @@ class Colombo(PaperMethod):
     match: Learner = fisherfaces
 
     def place(self, scan: Scan, max_faces: int = 1) -> list[Placed]:
-        """Semi-automatic (section 3.1) if the scan has the three fiducial points, else automatic (3.1.4)."""
+        """Semi-automatic (section 3.1) if the scan has landmarks, else automatic (section 3.1.4)."""
         require_metric(scan)
+        view = own_view(scan)
         if scan.unit_candidates:
-            scan = self.orient(scan, 1)[0].scan
-        if all(name in scan.landmarks for name in FIDUCIALS):
-            placed = place_by_own_marks(scan, self.space)
-            rough = standard_position(placed.marks_in_view)
+            oriented = self.orient(scan, 1)[0]
+            scan, view = oriented.scan, oriented.view
+        if placed := place_by_own_marks(scan, self.space):
+            fiducial = all(name in scan.landmarks for name in FIDUCIALS)
+            rough = standard_position(placed.marks_in_view) if fiducial else placed.view_from_face
             pose = self.register(close_up(placed.view, rough.translation_mm), rough, self.space)
             return [replace(placed, view_from_face=pose)]
-        view = camera_view(scan) or grid_view(scan) or self.orient(scan, 1)[0].view
+        view = view or self.orient(scan, 1)[0].view
         poses = self.locate(view, self.space)
         if not poses:
             raise NoFaceError("No face was found; this method needs both eyes, or an eye and the nose, in view.")
@@ -114,7 +116,7 @@ class Colombo(PaperMethod):
         kept = self.blend or not cells.any()
         return self._report(
             placed,
-            self.template(restored, cells),
+            self.template(restored, cells | np.isnan(z_mm)),
             surface=MeanFace(restored, self.landmarks(z_mm, cells), self.space.central),
             z_mm=np.where(measured & kept, z_mm, restored),
             measured=measured,

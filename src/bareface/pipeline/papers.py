@@ -8,18 +8,19 @@ from typing import ClassVar
 import numpy as np
 
 from bareface.core.camera import Intrinsics, Orthographic
-from bareface.core.errors import InputError
+from bareface.core.errors import InputError, NoFaceError
 from bareface.core.frames import LANDMARKS, OCCLUDED_FROM, Bools, Floats, Ints, Pose
 from bareface.core.matching import Enrolled, Matcher
 from bareface.core.rangeface import Label, RangeFace, grid_triangles
 from bareface.core.scan import Scan
 from bareface.facespace.meanface import COVERED, GRID, MeanFace, with_centres
-from bareface.geometry.closeup import close_up, orthographic
+from bareface.geometry.closeup import close_up, orthographic, window
 from bareface.geometry.raster import render_depth
 from bareface.geometry.view import MIRROR, View, camera_view, grey, virtual_view
 from bareface.locate.fiducials import procrustes
 from bareface.locate.marks import pose_of_marks
 from bareface.locate.search import at_pose
+from bareface.locate.viewpoint import grid_view
 from bareface.match.strangers import Scorer, StrangerMatcher
 from bareface.model.file import Model
 from bareface.pipeline.face import Face
@@ -81,24 +82,28 @@ class DefaultLandmarks:
         return placed
 
 
-def place_by_own_marks(scan: Scan, face: MeanFace) -> Placed:
-    """Place a scan by its user's landmarks alone."""
+def place_by_own_marks(scan: Scan, face: MeanFace) -> Placed | None:
+    """Place a scan by its user's landmarks alone; None if they do not fix a pose, or its unit is not settled."""
     view = None if is_metric(scan) else own_view(scan)
     if view is None:
-        pose = pose_of_marks(scan, face.landmarks_mm)
+        pose = None if scan.unit_candidates else pose_of_marks(scan, face.landmarks_mm)
         if pose is None:
-            raise InputError("The landmarks lie on one line, so they give no pose; mark points further apart.")
+            return None
         view, _ = at_pose(scan, pose)
     marks = marks_in_view(scan, view)
     if any(mark[2] <= 0 for mark in marks.values()):
         raise InputError("A landmark lies behind the camera; give millimetres, with z away from the camera.")
-    return Placed(scan, view, procrustes(marks, face), marks)
+    pose = procrustes(marks, face)
+    depth = view.depth_mm[window(view, pose.translation_mm, 60)]
+    if np.mean((depth > 0) & (np.abs(depth - pose.translation_mm[2]) < 300)) < 0.05:
+        raise NoFaceError("Nothing was measured near the landmarks; check that they belong to this scan.")
+    return Placed(scan, view, pose, marks)
 
 
 def own_view(scan: Scan) -> View | None:
     """The scan's camera's view. An orthographic image of grey levels keeps its pixels too, as if from afar."""
     if is_metric(scan) or scan.depth_mm is None or not isinstance(scan.camera, Orthographic):
-        return camera_view(scan)
+        return camera_view(scan) or grid_view(scan)
     pitch, (rows, cols) = scan.camera.mm_per_pixel, scan.shape
     camera = Intrinsics(_AFAR_MM / pitch, _AFAR_MM / pitch, cols / 2, rows / 2)
     away = Pose(np.eye(3), np.array([-camera.cx * pitch, -camera.cy * pitch, _AFAR_MM]))

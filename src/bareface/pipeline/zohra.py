@@ -66,7 +66,8 @@ class Zohra(PaperMethod):
             if view := own_view(scan):
                 anchors, back = behind_occluders(marks_in_view(scan, view), self.face), view.view_from_input.inverse()
                 scan = replace(scan, landmarks={**scan.landmarks, **{n: back.apply(p) for n, p in anchors.items()}})
-            return [place_by_own_marks(scan, self.face)]
+            if placed := place_by_own_marks(scan, self.face):
+                return [placed]
         if not is_metric(scan):
             raise InputError(f"Depth in grey levels needs landmarks; give {', '.join(ANCHORS)}.")
         return self.locate(scan, max_faces)

@@ -37,7 +37,11 @@ ZOHRA_KINDS = ("hand_mouth", "paper", "hand", "newspaper", "hand_eye", "cup", "p
 def capture(simulator: Simulator, person: int, seed: int, sensor: str, *occluders: str, **options: Any) -> Capture:
     """A nearly frontal capture, as in the papers' databases."""
     rng = default_rng([seed, 11])
-    drawn = {"angles_deg": rng.normal(0, [9, 6, 4]), "expression": max(rng.uniform(-0.5, 0.7), 0), "window_mm": 260}
+    drawn: dict[str, Any] = {
+        "angles_deg": rng.normal(0, [9, 6, 4]),
+        "expression": max(rng.uniform(-0.5, 0.7), 0),
+        "window_mm": 260,
+    }
     return simulator.capture(simulator.person(person), seed, sensor=sensor, occluders=occluders, **drawn | options)
 
 
