@@ -116,7 +116,7 @@ def _restored_panels(face: Face, size: tuple[int, int]) -> list[Image]:
     sigma = np.clip((face.noise_mm or 0) / surface.grid.pitch_mm, 0.3, 1.0)
     # The slopes at the rim need heights beyond it.
     height = np.where(known, *(shading.smoothed(surface.z_mm, known, width) for width in (sigma, 1.0)))
-    brightness = shading.shade(cv2.GaussianBlur(enlarged(height), (0, 0), 0.4 / step), pitch_mm)
+    brightness = shading.shade(np.asarray(cv2.GaussianBlur(enlarged(height), (0, 0), 0.4 / step)), pitch_mm)
     present = region(cv2.erode(known.view(np.uint8), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))), 1.2)
     invented = region(known & (surface.labels != Label.VISIBLE), 0.45)
     tints = [shading.colours(present.view(np.uint8) + (present & invented), [BACKGROUND, CLAY, INVENTED])]

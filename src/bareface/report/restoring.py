@@ -88,7 +88,8 @@ class Restorer:
     def _inputs(self, file: ScanFile) -> list[Path]:
         paths = [file.path, *self.companions]
         with suppress(InputError):  # reported when the scan's turn comes
-            paths += filter(None, [companion(self.mask, file, "mask")])
+            mask = companion(self.mask, file, "mask")
+            paths += [] if mask is None else [mask]
         return paths
 
     def _fingerprint(self, file: ScanFile) -> str:
