@@ -35,20 +35,32 @@ def map_on_cluster(
     window: deque[tuple[Item, Future]] = deque()
     task = partial(_run, Path.cwd(), function)
     done = 0
+
+    def submit(item: Item) -> Future:
+        # Bound in advance, because Dask would look inside an argument for tasks and collections.
+        return client.submit(partial(task, item), pure=False)
+
+    def alone(item: Item) -> Result:
+        """Dask also blames the items that were only queued on a worker when it died."""
+        for _, other in window:
+            other.exception()
+        try:
+            return submit(item).result()
+        except KilledWorker:
+            return give_up(item)
+
     with client:
         while True:
             if done % _RECOUNT_EVERY == 0:
                 size = _AHEAD * max(len(client.nthreads()), 1)
-            for item in islice(waiting, max(size - len(window), 0)):
-                # Bound in advance, because Dask would look inside an argument for tasks and collections.
-                window.append((item, client.submit(partial(task, item), pure=False)))
+            window.extend((item, submit(item)) for item in islice(waiting, max(size - len(window), 0)))
             if not window:
                 return
             item, future = window.popleft()
             try:
                 result = future.result()
             except KilledWorker:
-                result = give_up(item)
+                result = alone(item)
             done += 1
             yield result
 
