@@ -8,9 +8,7 @@ from bareface.evaluate.scores import Scores
 
 
 def records(counts, **labels):
-    return [
-        Record(f"{p}/{i}", f"p{p}", None, **labels) for p, count in enumerate(counts) for i in range(count)
-    ]
+    return [Record(f"{p}/{i}", f"p{p}", None, **labels) for p, count in enumerate(counts) for i in range(count)]
 
 
 def gaussian_scores(rng, people=30, each=4):
@@ -29,9 +27,7 @@ def test_the_interval_of_the_eer_holds_the_true_value_about_as_often_as_it_says(
 
 def test_more_scans_of_the_same_people_do_not_narrow_an_interval():
     people, right = np.arange(20).astype(str), np.arange(20) < 14
-    assert rate(people.repeat(25), right.repeat(25), 1, seed=3) == pytest.approx(
-        rate(people, right, 1, seed=3)
-    )
+    assert rate(people.repeat(25), right.repeat(25), 1, seed=3) == pytest.approx(rate(people, right, 1, seed=3))
 
 
 def test_a_run_without_errors_is_not_reported_as_certain():

@@ -82,9 +82,7 @@ if TYPE_CHECKING:
 @scan_options
 @model_option
 @worker_options
-def evaluate(
-    data: Path | None, output: Path, as_json: bool, read: ScanReader, workers: Workers, **chosen: Any
-) -> None:
+def evaluate(data: Path | None, output: Path, as_json: bool, read: ScanReader, workers: Workers, **chosen: Any) -> None:
     """Measure every method on DATA, and write one HTML report with its figures and scores.
 
     DATA is a Bosphorus, FRGC or EURECOM folder, the output of `bareface simulate`, a folder with one
@@ -96,18 +94,14 @@ def evaluate(
 
     options: Any = {name: value for name, value in asdict(read).items() if value}
     if data is None and options:
-        raise click.UsageError(
-            f"--{next(iter(options)).replace('_', '-')} is for reading DATA; give DATA too."
-        )
+        raise click.UsageError(f"--{next(iter(options)).replace('_', '-')} is for reading DATA; give DATA too.")
     if data is not None and chosen["people"]:
         raise click.UsageError("--people is the size of a simulation; leave out either it or DATA.")
     check_folder(output)
     dataset = None if data is None else open_dataset(data, options)
     output.mkdir(parents=True, exist_ok=True)
     given = {name: value for name, value in chosen.items() if value not in (None, ())}
-    results = run.evaluate(
-        dataset, workers=workers, starting=lambda name: say(f"Running {name}.", err=True), **given
-    )
+    results = run.evaluate(dataset, workers=workers, starting=lambda name: say(f"Running {name}.", err=True), **given)
     page = results.save(output)
     for line in [json.dumps(results.as_json())] if as_json else _summary(results):
         say(line)

@@ -28,9 +28,7 @@ def _open(path: Path, options: ReadOptions) -> Dataset:
         return read_rendered(path, options)
     name, marked_by = path.resolve().name, _marked_by(options)
     files = find_scans([path], range_images=bool(options.get("mm_per_pixel"))).scans
-    found = {
-        key: records for key, each in DATABASES.items() if (records := database_records(each, files, options))
-    }
+    found = {key: records for key, each in DATABASES.items() if (records := database_records(each, files, options))}
     if len(found) > 1:
         raise InputError(f"{path}: it holds scans of {' and '.join(found)}. Give the folder of one database.")
     for layout, records in found.items():
@@ -41,13 +39,9 @@ def _open(path: Path, options: ReadOptions) -> Dataset:
             f"{path}: it is not Bosphorus, FRGC, EURECOM or the simulator's output, nor has it one subfolder "
             "a person. Give a CSV manifest with the columns path and subject."
         )
-    records = [
-        Record(file.relative.as_posix(), file.relative.parts[0], OnDisk(file, options)) for file in files
-    ]
+    records = [Record(file.relative.as_posix(), file.relative.parts[0], OnDisk(file, options)) for file in files]
     return Dataset(name, "people", records, marked_by)
 
 
-def _marked_by(
-    options: ReadOptions, who: Literal["database", "user"] = "user"
-) -> Literal["database", "user", ""]:
+def _marked_by(options: ReadOptions, who: Literal["database", "user"] = "user") -> Literal["database", "user", ""]:
     return who if options.get("landmarks") else ""

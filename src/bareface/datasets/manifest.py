@@ -81,9 +81,7 @@ def _record(manifest: Path, row: dict[str, str], labels: dict[str, str], options
     return Record(
         name=relative.as_posix(),
         person=labels["subject"],
-        load=OnDisk(
-            ScanFile(file, Path(file.name) if relative.is_absolute() else relative), options | own, mask
-        ),
+        load=OnDisk(ScanFile(file, Path(file.name) if relative.is_absolute() else relative), options | own, mask),
         role=_ROLES[role],
         occluder="" if occluder in _NOTHING else occluder,
         condition=condition or NEUTRAL,
@@ -110,9 +108,7 @@ def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
         if line <= header_line or not any(cells) or cells == header or cells[0].startswith("#"):
             continue
         if any(cells[len(names) :]):
-            raise InputError(
-                f"line {line} has more cells than the header. Quote text that holds {separator!r}."
-            )
+            raise InputError(f"line {line} has more cells than the header. Quote text that holds {separator!r}.")
         if any("\N{REPLACEMENT CHARACTER}" in cell for cell in cells):
             raise InputError(f"line {line} is not UTF-8. Save the file as CSV UTF-8.")
         if "\n" in "".join(cells) and text.count('"') % 2:

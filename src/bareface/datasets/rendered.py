@@ -37,9 +37,7 @@ class _WithTruth:
         with naming(bare_file):
             bare_mm = decode_image(open_source(bare_file).data) * np.float32(_BARE_MM_PER_UNIT)
             if bare_mm.shape != scan.shape:
-                raise InputError(
-                    f"it has shape {bare_mm.shape}, but its scan {scan.shape}. Simulate it again."
-                )
+                raise InputError(f"it has shape {bare_mm.shape}, but its scan {scan.shape}. Simulate it again.")
         occluded = read_mask(f"{self.stem}.mask.png", scan)
         return Sample(scan, Truth(occluded, bare_mm > 0, bare_mm, self.landmarks))
 
@@ -59,9 +57,7 @@ def read_rendered(folder: Path, options: ReadOptions) -> Dataset:
         if not records:
             raise InputError("it lists no scans. Simulate some people.")
     caveat = _CAVEATS.get(records[0].columns["population"], SIMULATED)
-    return Dataset(
-        folder.resolve().name, "simulate", records, "user" if options.get("landmarks") else "", caveat
-    )
+    return Dataset(folder.resolve().name, "simulate", records, "user" if options.get("landmarks") else "", caveat)
 
 
 def _record(folder: Path, entry: Mapping[str, Any], options: ReadOptions) -> Record:
@@ -70,9 +66,7 @@ def _record(folder: Path, entry: Mapping[str, Any], options: ReadOptions) -> Rec
     return Record(
         name=file.as_posix(),
         person=entry["person"],
-        load=_WithTruth(
-            OnDisk(ScanFile(folder / file, file), options), folder / "truth" / file.stem, landmarks
-        ),
+        load=_WithTruth(OnDisk(ScanFile(folder / file, file), options), folder / "truth" / file.stem, landmarks),
         role="gallery" if file.parts[0] == "gallery" else "probe",
         occluder="" if entry["occluder"] == "none" else entry["occluder"],
         columns={"population": entry.get("population", "")},

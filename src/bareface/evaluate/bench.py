@@ -42,9 +42,7 @@ class Bench:
 
     def entrants(self, dataset: Dataset, manual: Collection[str] = ()) -> list[Entrant]:
         """Every chosen method as it is, and beside it the same with the user's stages."""
-        swapped = (
-            self.entrant(name, manual=name in manual and bool(dataset.marked_by)) for name in self.methods
-        )
+        swapped = (self.entrant(name, manual=name in manual and bool(dataset.marked_by)) for name in self.methods)
         return list(dict.fromkeys(each for own in swapped for each in (replace(own, stages=()), own)))
 
     def gather(self, records: Sequence[Record], *tasks: Task) -> list[list[Any]]:
@@ -56,18 +54,14 @@ class Bench:
         jobs = [(record, needed) for record, needed in wanted if needed]
         done = self.workers.map(_work, jobs, unit="scan", lost=lambda job, error: _all_failed(*job, error))
         for (record, needed), results in zip(jobs, done, strict=True):
-            self._done.update(
-                {(task, record.name): result for task, result in zip(needed, results, strict=True)}
-            )
+            self._done.update({(task, record.name): result for task, result in zip(needed, results, strict=True)})
         gathered = [[self._done[task, record.name] for record in records] for task in tasks]
         for results in gathered:
             reasons = [result.reason for result in results if isinstance(result, _Failed)]
             if len(reasons) == len(results) > 1:
                 raise InputError(reasons[0])
             self.unusable.update(dict.fromkeys(reasons))
-        return [
-            [None if isinstance(result, _Failed) else result for result in results] for results in gathered
-        ]
+        return [[None if isinstance(result, _Failed) else result for result in results] for results in gathered]
 
     def score(
         self,

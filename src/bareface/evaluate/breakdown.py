@@ -18,9 +18,7 @@ _SHORT = ("occluder", "condition", "sitting")  # unless asked for, these get ran
 
 
 def cover_band(covered: float) -> str:
-    return (
-        "" if np.isnan(covered) else COVER_BANDS[np.searchsorted([OCCLUDED_FROM, 0.2, 0.4], covered, "right")]
-    )
+    return "" if np.isnan(covered) else COVER_BANDS[np.searchsorted([OCCLUDED_FROM, 0.2, 0.4], covered, "right")]
 
 
 def find_columns(wanted: Sequence[str], record: Record) -> list[str]:
@@ -28,9 +26,7 @@ def find_columns(wanted: Sequence[str], record: Record) -> list[str]:
     known = {"session": "sitting", "person": "subject"} | {column_name(name): name for name in record.labels}
     for name in wanted:
         if column_name(name) not in known:
-            raise InputError(
-                f"There is no column {name!r} to report by; choose from {', '.join(record.labels)}."
-            )
+            raise InputError(f"There is no column {name!r} to report by; choose from {', '.join(record.labels)}.")
     return [known[column_name(name)] for name in wanted]
 
 
@@ -49,9 +45,7 @@ def column_tables(scores: Mapping[str, Scores], by: Sequence[str], fmr: float) -
             yield _error_table(f"errors-by-{name}", column, scores, values, fmr)
 
 
-def rank1_table(
-    name: str, scores: Mapping[str, Scores], values: Sequence[str], order: Sequence[str]
-) -> Table:
+def rank1_table(name: str, scores: Mapping[str, Scores], values: Sequence[str], order: Sequence[str]) -> Table:
     rows: list[list[Cell]] = []
     for value in order:
         if (chosen := np.array(values) == value).any():
@@ -60,18 +54,14 @@ def rank1_table(
     return Table(f"rank1-by-{slug(name)}", f"Rank-1 identification by {name}", columns, rows)
 
 
-def _error_table(
-    id: str, column: str, scores: Mapping[str, Scores], values: Sequence[str], fmr: float
-) -> Table:
+def _error_table(id: str, column: str, scores: Mapping[str, Scores], values: Sequence[str], fmr: float) -> Table:
     rows: list[list[Cell]] = []
     for label, whole in scores.items():
         threshold = threshold_at_fmr(whole.split[1], fmr)
         for value in sorted(set(values)):
             part = whole.where(np.array(values) == value)
             sizes = len(set(part.people)), len(part.probes)
-            rows.append(
-                [label, value, *sizes, part.found_rate(), part.rank1(), part.eer(), *part.rates_at(threshold)]
-            )
+            rows.append([label, value, *sizes, part.found_rate(), part.rank1(), part.eer(), *part.rates_at(threshold)])
     columns = [Column("Method"), Column("Group"), Column("People", "d"), Column("Probes", "d")]
     columns += [*(Column(name, ".1%") for name in ("Found", "Rank-1", "EER", "FNMR")), Column("FMR", ".2%")]
     caption = (

@@ -55,9 +55,7 @@ class Comparison:
         yield self._summary()
         if any(each.mask.occluded for each in self.known):
             yield self._masks()
-        yield cmc_chart(
-            self.scores, "Every probe of an enrolled person. A missed face is wrong at every rank."
-        )
+        yield cmc_chart(self.scores, "Every probe of an enrolled person. A missed face is wrong at every rank.")
         yield det_chart(self.scores, "Every probe.")
         yield self._discard()
         bands = [cover_band(each.covered) for each in self.known]
@@ -155,7 +153,5 @@ def compare(
             {record: each.template for record, each in zip(probes, probed, strict=True)},
             [each.found for each in probed],
         )
-        trials.append(
-            Trial(entrant, scores, probed, float(np.mean([e.template is not None for e in enrolled])))
-        )
+        trials.append(Trial(entrant, scores, probed, float(np.mean([e.template is not None for e in enrolled]))))
     return Comparison(bench, trials, probes, [each or Known() for each in facts])

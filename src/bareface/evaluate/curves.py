@@ -25,16 +25,12 @@ def det_chart(scores: Mapping[str, Scores], caption: str) -> Chart:
 def roc_chart(number: int, title: str, scores: Mapping[str, Scores], caption: str) -> Chart:
     """The first paper's form of the same curves, on logarithmic axes."""
     x, y = (Axis(f"False {kind} rate", 0.001, 1, "log", percent=True) for kind in ("acceptance", "rejection"))
-    return replace(
-        det_chart(scores, caption), id=f"figure-{number}", title=f"Figure {number}. {title}", x=x, y=y
-    )
+    return replace(det_chart(scores, caption), id=f"figure-{number}", title=f"Figure {number}. {title}", x=x, y=y)
 
 
 def cmc_chart(scores: Mapping[str, Scores], caption: str) -> Chart:
     curves = {label: metrics.cmc(each.table, each.own)[:_MOST_RANKS] for label, each in scores.items()}
-    series = [
-        Series(label, list(range(1, len(curve) + 1)), curve.tolist()) for label, curve in curves.items()
-    ]
+    series = [Series(label, list(range(1, len(curve) + 1)), curve.tolist()) for label, curve in curves.items()]
     x = Axis("Rank", 1, max(5, *map(len, curves.values())))
     return Chart(
         "cmc",

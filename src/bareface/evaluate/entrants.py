@@ -80,9 +80,7 @@ class Entrant:
             column = {name: index for index, name in enumerate(names)}
             enrolled, people = np.unique([column[name] for name, _ in gallery], return_inverse=True)
             scorer = method.learn(np.array([template for _, template in gallery]), people)
-            scores = np.asarray(
-                scorer(np.array([template for template in probes if template is not None])), float
-            )
+            scores = np.asarray(scorer(np.array([template for template in probes if template is not None])), float)
         if scores.shape != (seen.sum(), len(enrolled)):
             raise InputError(
                 f"{self.label} gave scores of shape {scores.shape}; "
@@ -136,9 +134,7 @@ def stage_names(method: Any) -> list[str]:
     return [name for name, value in fields if value is None or callable(value)]
 
 
-def assign_stages(
-    given: Sequence[str], methods: Sequence[str], model: Path | None
-) -> dict[str, tuple[Stage, ...]]:
+def assign_stages(given: Sequence[str], methods: Sequence[str], model: Path | None) -> dict[str, tuple[Stage, ...]]:
     """Each `[METHOD.]STAGE=module:function` goes to its method, or to the one of `methods` with that stage.
 
     Only the papers' `match` stages take the same arguments, so only they are swapped together.

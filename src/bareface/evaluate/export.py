@@ -87,9 +87,7 @@ def score_files(scores: Scores) -> dict[str, Iterator[str]]:
         "genuine.txt": (f"{score}\n" for score in genuine),
         "impostor.txt": (f"{score}\n" for score in impostor),
         "identification.txt": (
-            f"{probes[row]} {name} {score}\n"
-            for row in ranked
-            for name, score in zip(names, table[row], strict=True)
+            f"{probes[row]} {name} {score}\n" for row in ranked for name, score in zip(names, table[row], strict=True)
         ),
         "true_pairs.txt": (f"{probes[row]} {people[row]}\n" for row in ranked),
         "missed.txt": (f"{probes[row]} {people[row]}\n" for row in np.flatnonzero(missed)),

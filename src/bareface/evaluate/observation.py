@@ -60,6 +60,4 @@ def observe(face: Face, truth: Truth | None) -> Observation:
         return seen._replace(mask=mask)
     hidden = truth.occluded & truth.judged
     error_mm = np.abs(face.depth_mm - truth.bare_mm)[hidden & (face.depth_mm > 0)]
-    return seen._replace(
-        mask=mask, hidden=int(hidden.sum()), restored=len(error_mm), error_mm=float(error_mm.sum())
-    )
+    return seen._replace(mask=mask, hidden=int(hidden.sum()), restored=len(error_mm), error_mm=float(error_mm.sum()))

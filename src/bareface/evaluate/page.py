@@ -39,9 +39,7 @@ def number(cell: Cell, spec: str) -> str:
 
 
 def heading(column: Column) -> str:
-    return column.name.replace("-", "\N{NON-BREAKING HYPHEN}") + (
-        " (%)" if column.format.endswith("%") else ""
-    )
+    return column.name.replace("-", "\N{NON-BREAKING HYPHEN}") + (" (%)" if column.format.endswith("%") else "")
 
 
 _TEMPLATES = Environment(

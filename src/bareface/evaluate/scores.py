@@ -81,9 +81,7 @@ class Scores:
     def rates_at(self, threshold: float) -> tuple[Estimate, Estimate]:
         """The false non-match and false match rates."""
         rejected, genuine, accepted, impostor = (part[:, 0] for part in self._errors(np.array([threshold])))
-        return rate(self.people, rejected, genuine, self.seed), rate(
-            self.people, accepted, impostor, self.seed
-        )
+        return rate(self.people, rejected, genuine, self.seed), rate(self.people, accepted, impostor, self.seed)
 
     def _errors(self, thresholds: Floats) -> tuple[Ints, Ints, Ints, Ints]:
         """Each probe's false non-matches at each threshold and genuine tries; then the same for impostors."""

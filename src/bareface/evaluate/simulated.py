@@ -32,7 +32,7 @@ class Setup(NamedTuple):
     picture: bool = False
 
 
-# Expressions stand in for all that changes between real sittings, and still fall short of the first paper's.
+# Expressions stand in for all that changes between real sittings.
 _SCANNER = Setup("laser", (900, 1200), (5, 4, 2), 1.0)
 _KINECT_PORTRAIT = Setup("structured_light", (650, 850), (3, 3, 2), 0.4, picture=True)
 _KINECT_AT_A_DOOR = Setup("structured_light", (550, 1100), (14, 9, 6), 0.8)
@@ -60,9 +60,7 @@ class _Rendered:
             picture=self.setup.picture,
         )
         pose = capture.view_from_face
-        in_face = with_centres(
-            pose.inverse().apply(np.array([capture.landmarks[name] for name in LANDMARKS]))
-        )
+        in_face = with_centres(pose.inverse().apply(np.array([capture.landmarks[name] for name in LANDMARKS])))
         marks = {name: pose.apply(point) for name, point in in_face.items()}
         if not self.marks_hidden:
             marks = {name: marks[name] for name in LANDMARKS if not _is_hidden(capture, marks[name])}
@@ -87,9 +85,7 @@ class Cast:
     def und(self) -> Dataset:
         """Five bare laser scans a person, and a quarter as many people again with two."""
         counts = [5] * self.people + [2] * (self.people // 4)
-        records = [
-            self._record(_SCANNER, person, shot) for person, n in enumerate(counts) for shot in range(n)
-        ]
+        records = [self._record(_SCANNER, person, shot) for person, n in enumerate(counts) for shot in range(n)]
         return self._dataset(records)
 
     def bosphorus(self) -> Dataset:
@@ -123,9 +119,7 @@ class Cast:
                 records.append(replace(self._record(_KINECT_AT_A_DOOR, person, shot, kind), role="probe"))
         return self._dataset(records)
 
-    def _record(
-        self, setup: Setup, index: int, shot: int, occluder: str = "", marks_hidden: bool = False
-    ) -> Record:
+    def _record(self, setup: Setup, index: int, shot: int, occluder: str = "", marks_hidden: bool = False) -> Record:
         person = _FIRST_PERSON + self.seed * 1_000_000 + index
         load = _Rendered(self.model, setup, person, person * 100 + shot, occluder, marks_hidden)
         return Record(f"p{index:03}/{shot:02}", f"p{index:03}", load, occluder=occluder)

@@ -18,9 +18,7 @@ def shuffled_by_person(records: Iterable[Record], seed: int) -> list[list[Record
     return [[groups[i][j] for j in rng.permutation(len(groups[i]))] for i in rng.permutation(len(groups))]
 
 
-def gallery_and_probes(
-    records: Sequence[Record], seed: int, enrolled: int = 2
-) -> tuple[list[Record], list[Record]]:
+def gallery_and_probes(records: Sequence[Record], seed: int, enrolled: int = 2) -> tuple[list[Record], list[Record]]:
     """The records' own roles; else up to `enrolled` neutral scans a person, leaving each a probe."""
     if any(record.role for record in records):
         chosen = {record for record in records if record.role == "gallery"}
@@ -50,9 +48,7 @@ def require_trial(gallery: Sequence[Record], probes: Sequence[Record], needs: st
     people = {record.person for record in gallery}
     known = sum(probe.person in people for probe in probes)
     if len(people) < 2 or not known:
-        raise InputError(
-            f"The gallery would have {len(people)} people, with {known} probes of them; it needs {needs}."
-        )
+        raise InputError(f"The gallery would have {len(people)} people, with {known} probes of them; it needs {needs}.")
 
 
 def describe_split(gallery: Sequence[Record], probes: Sequence[Record]) -> str:

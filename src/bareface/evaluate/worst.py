@@ -23,14 +23,12 @@ _HEIGHT = 240  # of the picture of a whole scan, in pixels
 
 def worst_cases(bench: Bench, trials: Mapping[Entrant, Scores]) -> Iterator[Pictures]:
     """Those scans are analysed again, so that no picture is kept of the others."""
-    chosen = [
-        (entrant, scores, row) for entrant, scores in trials.items() for row in _worst(scores, bench.worst)
-    ]
+    chosen = [(entrant, scores, row) for entrant, scores in trials.items() for row in _worst(scores, bench.worst)]
     jobs = [(entrant, scores.probes[row]) for entrant, scores, row in chosen]
     pictures = bench.workers.map(_picture, jobs, lost=lambda job, error: None)
     cases = [Case(_caption(*case), jpeg) for case, jpeg in zip(chosen, pictures, strict=True)]
     if cases:
-        caption = "For each method, the probes whose own person scored lowest against the best of the others."
+        caption = "For each method, missed faces and the probes whose own person scored lowest against the best other."
         yield Pictures("worst", "Worst cases", cases, caption)
 
 
@@ -38,13 +36,9 @@ def _worst(scores: Scores, count: int) -> list[int]:
     """Up to half are missed faces, if there are enough others."""
     genuine = is_genuine(scores.table, scores.own)
     with np.errstate(invalid="ignore"):
-        margin = np.where(genuine, scores.table, 0).sum(axis=1) - np.where(
-            genuine, -np.inf, scores.table
-        ).max(axis=1)
+        margin = np.where(genuine, scores.table, 0).sum(axis=1) - np.where(genuine, -np.inf, scores.table).max(axis=1)
     missed = scores.faceless
-    ranked = [
-        int(row) for row in np.argsort(margin, kind="stable") if scores.own[row] >= 0 and not missed[row]
-    ]
+    ranked = [int(row) for row in np.argsort(margin, kind="stable") if scores.own[row] >= 0 and not missed[row]]
     return [*np.flatnonzero(missed)[: max(count // 2, count - len(ranked))].tolist(), *ranked][:count]
 
 

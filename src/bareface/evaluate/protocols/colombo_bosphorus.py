@@ -40,7 +40,7 @@ def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
         colombo.label: automatic,
     }
     cells: list[list[Cell]] = [
-        [f"{label}, {len(each.probes)} probes", *_by_kind(each, kinds)] for label, each in rows.items()
+        [f"{label}: {len(each.probes)} probes", *_by_kind(each, kinds)] for label, each in rows.items()
     ]
     columns = [Column("Method"), *(Column(kind, ".1%") for kind in kinds)]
     table = Table("table-2", "Table 2. Rank-1 identification by occlusion", columns, cells)
@@ -51,9 +51,7 @@ def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
         mouth = rates.pop(kinds.index("mouth"))
         statement = "Over found faces, rank-1 is lowest with the mouth covered (mouth, worst other occlusion)"
         claims.append(rises(statement, [0.7475, 0.9047], [mouth, float(np.min(rates))]))
-    summary = (
-        f"Neutral scans are enrolled, and every occluded scan is a probe. {describe_split(gallery, probes)}"
-    )
+    summary = f"Neutral scans are enrolled, and every occluded scan is a probe. {describe_split(gallery, probes)}"
     figures = [table, published.BY_OCCLUSION, figure, *comparison.figures()]
     return Section("Colombo et al., Bosphorus protocol", summary, figures, claims), comparison.scores
 

@@ -103,9 +103,9 @@ def _histograms(method: Colombo, training: Sequence[Pair], test: Sequence[Pair])
         Chart(
             "figure-7",
             "Figure 7. Distance from occluder to face",
-            Axis("Distance (mm)", 0, 150),
+            Axis("Distance (mm)", 0, 250),
             points,
-            histogram(gaps, np.linspace(0, 150, 31)),
+            histogram(gaps, np.linspace(0, 250, 51)),
             "Over the occluded points of the test set. The last bar also holds all that are farther.",
         ),
         Chart(
@@ -127,9 +127,7 @@ def _sweeps(method: Colombo, training: Sequence[Pair], test: Sequence[Pair]) -> 
         covered = [MaskCounts.total(_on_occluded(detector, pairs)) for detector in detectors]
         clean = [MaskCounts.total(_on_clean(detector, pairs)) for detector in detectors]
         notes = [f"{tau:g}" if tau in _NOTED_MM and pairs is test else "" for tau in TAUS_MM]
-        trade_offs.append(
-            Series(label, [c.recall for c in covered], [c.precision for c in covered], "dots", notes)
-        )
+        trade_offs.append(Series(label, [c.recall for c in covered], [c.precision for c in covered], "dots", notes))
         false_rates.append(Series(label, TAUS_MM, [c.marked / max(c.judged, 1) for c in clean], "dots"))
     return [
         Chart(
@@ -166,18 +164,12 @@ def _restoration(method: Colombo, training: Sequence[Pair], test: Sequence[Pair]
     series = []
     for label, each in masks.items():
         restored = (method.rebuild(pair.occluded_mm, mask) for pair, mask in zip(test, each, strict=True))
-        errors = np.array(
-            [difference(face, pair.clean_mm) for face, pair in zip(restored, test, strict=True)]
-        )
-        series.append(
-            Series(label, [shares[t].mean() for t in tenths], [errors[t].mean() for t in tenths], "dots")
-        )
+        errors = np.array([difference(face, pair.clean_mm) for face, pair in zip(restored, test, strict=True)])
+        series.append(Series(label, [shares[t].mean() for t in tenths], [errors[t].mean() for t in tenths], "dots"))
     people: dict[str, list[Floats]] = {}
     for pair in training:
         people.setdefault(pair.record.person, []).append(pair.clean_mm)
-    floor = float(
-        np.mean([difference(*two) for own in people.values() for two in combinations(own, 2)] or np.nan)
-    )
+    floor = float(np.mean([difference(*two) for own in people.values() for two in combinations(own, 2)] or np.nan))
     series.append(Series("two bare scans of one person", [0, 1], [floor, floor], "reference"))
     return Chart(
         "figure-11",

@@ -71,9 +71,7 @@ def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
     entrant, entrants = bench.entrant("colombo"), bench.entrants(dataset)
     manual, automatic = _Manual(entrant.analyst), _Automatic(entrant.analyst)
     comparison = compare(bench, entrants, gallery, test, on_probes=[manual, automatic])
-    images = {
-        record: both for record, both in zip(covered, bench.gather(covered, manual)[0], strict=True) if both
-    }
+    images = {record: both for record, both in zip(covered, bench.gather(covered, manual)[0], strict=True) if both}
     if sum(record in images for record in training) < 2 or not any(record in images for record in test):
         raise InputError("Too few faces were found on the bare scans; check them with `bareface restore`.")
 
@@ -90,11 +88,7 @@ def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
         arms = _arms(bench, entrant, method, training, pairs, found)
     shares = [pairs[r].exact[method.space.central].mean() if r in pairs else np.nan for r in test]
     band = np.digitize(shares, [0.2, 0.4, 2])
-    sizes = {
-        f"{name} occluded": arms[DETECTED].where(band == i)
-        for i, name in enumerate(COVER_BANDS[1:])
-        if i in band
-    }
+    sizes = {f"{name} occluded": arms[DETECTED].where(band == i) for i, name in enumerate(COVER_BANDS[1:]) if i in band}
 
     summary = (
         "Three random bare scans of each person who has three are the training set and the gallery. Every "
@@ -135,9 +129,7 @@ def _arms(
         for label, form in forms.items()
     }
     probes = {record: template(seen[0]) if seen else None for record, seen in automatic.items()}
-    arms[AUTOMATIC] = bench.score(
-        entrant, gallery, probes, [bool(seen and seen[1]) for seen in automatic.values()]
-    )
+    arms[AUTOMATIC] = bench.score(entrant, gallery, probes, [bool(seen and seen[1]) for seen in automatic.values()])
     return arms
 
 
@@ -152,10 +144,7 @@ def _recognition_figures(arms: Mapping[str, Scores], sizes: Mapping[str, Scores]
     by_object: list[list[Cell]] = [
         [
             kind,
-            *(
-                each.where([probe.occluder == kind for probe in each.probes]).rank1()
-                for each in ways.values()
-            ),
+            *(each.where([probe.occluder == kind for probe in each.probes]).rank1() for each in ways.values()),
         ]
         for kind in PAPER_KINDS
     ]
@@ -199,13 +188,9 @@ def _claims(arms: Mapping[str, Scores], sizes: Mapping[str, Scores]) -> list[Cla
             [0.020, 0.022, 0.062, 0.488],
             order,
         ),
-        rises(
-            "EER rises from manual to automatic normalisation, over found faces", [0.062, 0.115], automatic
-        ),
+        rises("EER rises from manual to automatic normalisation, over found faces", [0.062, 0.115], automatic),
     ]
     if len(sizes) == 3:
         by_size = [each.eer().value for each in sizes.values()]
-        claims.append(
-            rises("EER rises from small to medium and large occluders", [0.048, 0.103, 0.222], by_size)
-        )
+        claims.append(rises("EER rises from small to medium and large occluders", [0.048, 0.103, 0.222], by_size))
     return claims

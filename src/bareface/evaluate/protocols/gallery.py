@@ -10,11 +10,7 @@ from bareface.evaluate.splits import describe_split, gallery_and_probes, require
 
 def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
     gallery, probes = gallery_and_probes(dataset.records, bench.seed)
-    require_trial(
-        gallery, probes, "two people with a neutral scan and one more each, or a role for every scan"
-    )
+    require_trial(gallery, probes, "two people with a neutral scan and one more each, or a role for every scan")
     entrants = bench.entrants(dataset, manual=bench.methods if dataset.marked_by == "user" else ())
     comparison = compare(bench, entrants, gallery, probes)
-    return Section(
-        "Gallery and probes", describe_split(gallery, probes), list(comparison.figures())
-    ), comparison.scores
+    return Section("Gallery and probes", describe_split(gallery, probes), list(comparison.figures())), comparison.scores

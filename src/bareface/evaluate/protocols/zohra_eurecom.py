@@ -57,9 +57,7 @@ def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
     ordered = [record for own in shuffled_by_person(records, bench.seed) for record in own]
     size = min(IMAGES, len(clear), len(probes))
     drawn = [r for r in ordered if not r.occluder][:size] + [r for r in ordered if r.occluder][:size]
-    figures, claims = _detection(
-        drawn, [crops[r] for r in drawn], np.array([fold[r] for r in drawn]), bench.seed
-    )
+    figures, claims = _detection(drawn, [crops[r] for r in drawn], np.array([fold[r] for r in drawn]), bench.seed)
 
     with entrant.blaming_stages():
         templates = _templates(entrant.build(), crops, fold, drawn)
@@ -80,9 +78,7 @@ def run(bench: Bench, dataset: Dataset) -> tuple[Section, dict[str, Scores]]:
         f"numbered figures are of {entrant.label}, with the SVM and reference face fitted to the other "
         f"folds, and recognition on {'the aligned pictures' if pictured else 'depth, for lack of pictures'}."
     )
-    section = Section(
-        "Zohra and Gavrilova, EURECOM protocol", summary, [*figures, *comparison.figures()], claims
-    )
+    section = Section("Zohra and Gavrilova, EURECOM protocol", summary, [*figures, *comparison.figures()], claims)
     return section, {**comparison.scores, **arms}
 
 
@@ -133,12 +129,10 @@ def _cross_validate(features: Floats, occluded: Bools, fold: Ints, sigma: float)
     right = np.zeros(len(occluded), dtype=bool)
     for held in (fold == number for number in np.unique(fold)):
         if len(set(occluded[~held])) < 2:
-            raise InputError(
-                "A fold has nothing to learn from; give clear and occluded scans of more people."
-            )
-        right[held] = (
-            fit_svm(features[~held], occluded[~held], sigma=sigma).decide(features[held]) > 0
-        ) == occluded[held]
+            raise InputError("A fold has nothing to learn from; give clear and occluded scans of more people.")
+        right[held] = (fit_svm(features[~held], occluded[~held], sigma=sigma).decide(features[held]) > 0) == occluded[
+            held
+        ]
     return right
 
 
@@ -149,9 +143,7 @@ def _templates(
     templates: dict[Record, Floats] = {}
     for number in sorted(set(fold.values())):
         others = {record: crop for record in drawn if fold[record] != number and (crop := crops[record])}
-        fitted = method.refit(
-            list(others.values()), [bool(r.occluder) for r in others], sigma=method.svm.sigma
-        )
+        fitted = method.refit(list(others.values()), [bool(r.occluder) for r in others], sigma=method.svm.sigma)
         own = {record: crop for record, crop in crops.items() if crop and fold[record] == number}
         templates |= {record: fitted.template(crop, fitted.detect(crop)) for record, crop in own.items()}
     return templates
