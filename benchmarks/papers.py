@@ -254,7 +254,7 @@ def zohra():
         return figures
 
     sweeps = field(method, "drop_regions", False) | field(method, "drop_from", 0, 0.6)
-    sweeps |= option(method, "normalise", crop_face, "size_mm", (96, 116), (120, 144))
+    sweeps |= option(method, "normalise", crop_face, "size_mm", (76, 104), (108, 132))
     sweeps |= option(method, "normalise", crop_face, "depth_blur", 0.5, 2.5)
     sweeps |= option(method, "normalise", crop_face, "level", False)
     sweeps |= option(method, "occlusion", localise, "threshold", 0.15, 0.5)

@@ -99,10 +99,10 @@ def test_the_match_stage_can_be_swapped(method, take):
 
 def test_a_trained_part_loads_and_works(method, simulator, take, tmp_path, monkeypatch):
     monkeypatch.setattr("bareface.train.papers._COHORT", {method.name: 2})
-    save_parts(tmp_path / "own.npz", train_method(method.name, simulator, seed=1, faces=16), load_model())
+    save_parts(tmp_path / "own.npz", train_method(method.name, simulator, seed=1, faces=24), load_model())
     trained = load_method(method.name, tmp_path / "own.npz")
     assert trained.version != method.version
-    assert trained.analyze(marked(take(2, 0, "paper"), 0))[0].is_occluded
+    assert trained.analyze(marked(take(2, 0, "hand_mouth"), 0))[0].is_occluded
 
 
 def test_a_users_scans_train_a_part_and_too_few_are_refused(simulator, take, monkeypatch):

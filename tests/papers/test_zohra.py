@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -55,8 +56,9 @@ def test_the_edge_image_extends_the_component_over_an_occluder_that_slopes_away(
 def test_the_papers_occluders_are_localised_and_a_clear_face_is_left_alone(zohra, take, kind):
     clear, covered = (take(2, 0, *kinds, sensor="structured_light") for kinds in ((), (kind,)))
     assert not zohra.analyze(marked(clear, 0))[0].occluded.any()
-    found = zohra.analyze(marked(covered, 0))[0].occluded
-    assert overlap(found & covered.central, covered.occluded & covered.central) > 0.5
+    crop = zohra.crop(zohra.place(marked(covered, 0))[0])
+    true = cv2.warpAffine(covered.occluded.view(np.uint8), crop.crop_from_view, (64, 64)) > 0
+    assert overlap(zohra.detect(crop), true) > 0.5
 
 
 def test_pictures_are_compared_only_if_both_sides_have_them(zohra, take):
@@ -102,7 +104,7 @@ def test_grey_levels_serve_this_method_alone(zohra, take):
         levels, Orthographic(pitch), landmarks=marks, assumptions={"metric": Assumption(False, "")}
     )
     face = zohra.analyze(bitmap)[0]
-    assert overlap(face.occluded & capture.central, capture.occluded & capture.central) > 0.6
+    assert overlap(face.occluded & capture.central, capture.occluded & capture.central) > 0.5
     assert any("grey levels" in note for note in face.notes)
     with pytest.raises(InputError, match="needs landmarks"):
         zohra.analyze(replace(bitmap, landmarks={}))

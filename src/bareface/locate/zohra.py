@@ -1,12 +1,15 @@
 """The crop and its normalisation (Zohra and Gavrilova, section 3.1)."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from bareface.core.camera import Orthographic
 from bareface.core.frames import Floats
+from bareface.core.scan import Scan
 from bareface.facespace.meanface import MeanFace
 from bareface.geometry.rigid import kabsch
 from bareface.geometry.view import View
@@ -34,6 +37,16 @@ def normalise_depth(height: Floats, counted: np.ndarray) -> Floats:
     return (np.maximum(height - average, 0) * counted / max(maximum - average, 1e-6)).astype(np.float32)
 
 
+def sized_by_anchors(scan: Scan, face: MeanFace) -> Scan:
+    """A range image whose pixels have no known size, with the size that gives its anchors the mean face's spread."""
+    if not isinstance(scan.camera, Orthographic):
+        return scan
+    given, wanted = (np.array([marks[name][:2] for name in ANCHORS]) for marks in (scan.landmarks, face.marks))
+    factor = float(np.sqrt(wanted.var(axis=0).sum() / max(given.var(axis=0).sum(), 1)))
+    landmarks = {name: np.multiply(point, (factor, factor, 1)) for name, point in scan.landmarks.items()}
+    return replace(scan, camera=Orthographic(scan.camera.mm_per_pixel * factor), landmarks=landmarks)
+
+
 def behind_occluders(marks_in_view_mm: Mapping[str, Floats], face: MeanFace) -> dict[str, Floats]:
     """The six anchors, with those that were marked on an occluder pushed back along their rays.
 
@@ -52,21 +65,22 @@ def crop_face(
     marks_in_view_mm: Mapping[str, Floats],
     face: MeanFace,
     *,
-    size_mm: tuple[float, float] = (108, 132),
+    size_mm: tuple[float, float] = (88, 120),
     depth_blur: float = 1.5,
     level: bool = True,
 ) -> Crop:
     """Crop by the six anchors, normalise the depth, and resize to 64 x 64 by bicubic interpolation.
 
-    The crop is a box of `size_mm` around the mean face's nose, carried over by the turn, shift and scale that
-    best lay its anchors on these. `depth_blur`, in the crop's pixels, and `level`, which takes out the slope
-    that a turned head adds, shape only the depth that stands in for a missing picture.
+    The crop is a box of `size_mm` around the nose, in the plane of the face that the anchors fix. `depth_blur`, in
+    the crop's pixels, and `level`, which takes out the slope that a turned head adds, shape only the depth that
+    stands in for a missing picture.
     """
     marks = np.array([marks_in_view_mm[name] for name in ANCHORS])
-    wanted = np.array([face.marks[name] for name in ANCHORS]) * (1, -1, 1)
-    scale, middle = SIZE / np.array(size_mm), (SIZE - 1) / 2
-    upright = _similarity(np.stack(view.camera.project(marks), axis=-1), wanted[:, :2], view.camera.fx < 0)
-    crop_from_view = scale[:, None] * upright + (0, 0, middle)
+    wanted = np.array([face.marks[name] for name in ANCHORS])
+    plane = kabsch(wanted, marks).apply(np.c_[wanted[:, :2], np.full(len(marks), np.median(wanted[:, 2]))])
+    in_crop = np.c_[wanted[:, :2] * (SIZE, -SIZE) / size_mm + (SIZE - 1) / 2, np.ones(len(marks))]
+    in_view = np.c_[(*view.camera.project(plane), np.ones(len(marks)))]
+    crop_from_view = np.linalg.lstsq(in_view, in_crop[:, :2], rcond=None)[0].T
     # The crop is first cut out at about the view's own resolution.
     factor = int(np.clip(np.ceil(1 / max(float(np.hypot(*crop_from_view[0, :2])), 1e-9)), 1, 8))
     enlarged = crop_from_view * factor + (0, 0, (factor - 1) / 2)
@@ -83,18 +97,7 @@ def crop_face(
     counted = (depth > 0) & (height > -_BEHIND_MM)
     height_mm = resize(height * counted, depth_blur) / np.maximum(resize(counted, depth_blur), 1e-3)
     if level:
-        in_crop = np.c_[wanted[:, :2] * scale, np.ones(len(marks))]
-        across, down, _ = np.linalg.lstsq(in_crop, -marks[:, 2] - wanted[:, 2], rcond=None)[0]
+        across, down, _ = np.linalg.lstsq(in_crop, -plane[:, 2], rcond=None)[0]
         height_mm -= across * np.arange(SIZE) + down * np.arange(SIZE)[:, None]
     picture = None if view.picture is None else resize(cut(view.picture, cv2.INTER_LINEAR))
     return Crop(resize(normalise_depth(height, counted)).clip(0, 1), height_mm, picture, crop_from_view)
-
-
-def _similarity(source: Floats, target: Floats, mirrored: bool) -> Floats:
-    """The (2, 3) turn, scale and shift of least squared error between paired (n, 2) points."""
-    flip = np.array([-1 if mirrored else 1, 1])
-    start, end = (source * flip) @ (1, 1j), target @ (1, 1j)
-    centred = start - start.mean()
-    gain = np.vdot(centred, end) / max(np.vdot(centred, centred).real, 1e-9)
-    shift = end.mean() - gain * start.mean()
-    return np.c_[np.array([[gain.real, -gain.imag], [gain.imag, gain.real]]) * flip, [shift.real, shift.imag]]

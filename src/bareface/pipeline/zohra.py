@@ -15,7 +15,7 @@ from bareface.core.scan import Scan
 from bareface.facespace.meanface import CENTRAL, MeanFace
 from bareface.geometry.lbp import lbp_bins, lbp_histogram, lbp_regions
 from bareface.geometry.view import View, mask_in_view
-from bareface.locate.zohra import ANCHORS, SIZE, Crop, behind_occluders, crop_face
+from bareface.locate.zohra import ANCHORS, SIZE, Crop, behind_occluders, crop_face, sized_by_anchors
 from bareface.match.strangers import Learner, Scorer, StrangerMatcher
 from bareface.match.zohra import city_block_neighbour, fuse_quality
 from bareface.model.file import Model
@@ -63,6 +63,7 @@ class Zohra(PaperMethod):
 
     def place(self, scan: Scan, max_faces: int = 1) -> list[Placed]:
         if all(name in scan.landmarks for name in ANCHORS) and not scan.unit_candidates:
+            scan = scan if is_metric(scan) else sized_by_anchors(scan, self.face)
             if view := own_view(scan):
                 anchors, back = behind_occluders(marks_in_view(scan, view), self.face), view.view_from_input.inverse()
                 scan = replace(scan, landmarks={**scan.landmarks, **{n: back.apply(p) for n, p in anchors.items()}})
