@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from bareface.match.decision import Verification as Verification
     from bareface.pipeline.analysis import analyze as analyze
     from bareface.pipeline.analysis import analyze_all as analyze_all
+    from bareface.pipeline.calibration import calibrate_gallery as calibrate_gallery
     from bareface.pipeline.cleaning import clean as clean
     from bareface.pipeline.face import Face as Face
     from bareface.pipeline.gallery import Gallery as Gallery
@@ -48,6 +49,7 @@ _HOMES = {
     "Verification": "match.decision",
     "analyze": "pipeline.analysis",
     "analyze_all": "pipeline.analysis",
+    "calibrate_gallery": "pipeline.calibration",
     "clean": "pipeline.cleaning",
     "load_method": "pipeline.method",
     "load_simulator": "pipeline.simulation",

@@ -194,6 +194,16 @@ def test_a_headset_that_returns_no_depth_counts_as_unseen_and_is_filled_in(saved
     assert face.visibility["left_eye"] < face.visibility["right_eye"] - 0.2
 
 
+def test_a_hole_inside_the_face_is_missing_not_occluded(saved):
+    taken = capture(sensor="time_of_flight")
+    hole = around(taken, "mouth_left", 18)
+
+    face = bareface.analyze(read_scan(saved(taken, depth_mm=taken.scan.depth_mm * ~hole)))
+
+    assert (face.labels[hole & taken.central] == bareface.Label.MISSING).mean() > 0.95
+    assert not face.is_occluded
+
+
 def test_holes_at_the_eyes_and_sunken_lips_are_no_occlusion(saved):
     taken = capture(sensor="time_of_flight", distance_mm=700)
     eyes = np.any([around(taken, name, 8) for name in taken.landmarks if "eye" in name], axis=0)
@@ -233,8 +243,8 @@ def test_a_printed_photograph_is_not_accepted(saved, put, tmp_path):
 
 
 def test_a_distant_d435_face_comes_with_its_noise_and_the_advice_to_move_closer(saved):
-    near, far = (bareface.analyze(read_scan(saved(capture(sensor="stereo", distance_mm=mm)))) for mm in (400, 1500))
-    assert far.distance_mm == pytest.approx(1500, rel=0.2)
+    near, far = (bareface.analyze(read_scan(saved(capture(sensor="stereo", distance_mm=mm)))) for mm in (400, 1200))
+    assert far.distance_mm == pytest.approx(1200, rel=0.2)
     assert far.noise_mm > near.noise_mm
     assert "move closer" in far.advice
     assert "move closer" not in near.advice

@@ -13,9 +13,10 @@ from bareface.facespace.space import FaceSpace
 from bareface.geometry.rigid import rotation
 
 POSE_TERMS = 6
-_POSE_PRECISION = np.array([np.radians(3.0)] * 3 + [3.0] * 3) ** -2  # how far the first pose is trusted
+_POSE_PRECISION = np.array([np.radians(6.0)] * 3 + [6.0] * 3) ** -2  # how far the first pose is trusted
 _STEEPEST_COSINE = 0.22  # a surface seen more obliquely is not used
-_OUTLIER_SIGMAS = 3.0
+_OUTLIER_SIGMAS = 4.0
+_SHARED = 0.4  # of the redundancy that residuals show; the rest is shape that the modes lack, counted already
 _EXPRESSION_STRENGTHS = (0.15, 0.5, 1.3)
 
 
@@ -93,9 +94,9 @@ def fit_face(space: FaceSpace, camera_from_face: Pose, samples: Samples) -> Fit:
     for _ in range(2):
         fit = refine(space, fit, samples, level(space, coarse=True, identities=30, expressions=12))
     fit = with_noise(space, fit, residuals(space, fit, samples))
-    fit = refine(space, fit, samples, level(space, coarse=True), steps=2, choose_expression=True)
+    fit = refine(space, fit, samples, level(space, coarse=True), choose_expression=True)
     fit = with_noise(space, fit, residuals(space, fit, samples))
-    return refine(space, fit, samples, level(space, coarse=False), steps=2)
+    return refine(space, fit, samples, level(space, coarse=False))
 
 
 def follow_face(space: FaceSpace, last: Fit, camera_from_face: Pose, samples: Samples) -> Fit:
@@ -188,7 +189,7 @@ def _precision(space: FaceSpace, fit: Fit, found: Residuals, at: Level) -> Float
     """The weight of each cell: less where it is noisy, and falling to nothing for outliers."""
     variance = fit.noise_mm**2 * found.steepness + space.unexplained_mm[at.cells] ** 2
     outlying = 1 + found.z_mm**2 / (_OUTLIER_SIGMAS**2 * variance)
-    return found.seen / (variance * outlying**2 * max(fit.redundancy * at.cell_share, 1))
+    return found.seen / (variance * outlying**2 * max(_SHARED * fit.redundancy * at.cell_share, 1))
 
 
 def _unknowns(fit: Fit, at: Level) -> Floats:

@@ -31,6 +31,8 @@ class FaceSpace:
     unexplained_mm: Floats  # (cells,) the standard deviation of what the modes cannot express
     landmarks_mm: Floats  # (7, 3) of the mean face
     landmark_modes_mm: Floats  # (7, 3, modes)
+    population_means: Floats  # (populations, identities): where each group of training heads lies in the space
+    population_covariances: Floats  # (populations, identities, identities)
 
     def packed(self) -> dict[str, NDArray[Any]]:
         arrays = {name: np.asarray(getattr(self, name)) for name in self.__dataclass_fields__}
@@ -50,6 +52,17 @@ class FaceSpace:
     def xy_mm(self) -> Floats:
         """(2, cells)"""
         return np.ascontiguousarray(GRID.xy_mm[self.region].T)
+
+    @cached_property
+    def expression_mm(self) -> Floats:
+        """How far a typical expression moves each cell."""
+        return np.linalg.norm(self.modes_mm[:, self.identities : self.identities + self.expressions], axis=1)
+
+    @cached_property
+    def population_priors(self) -> list[tuple[Floats, Floats, float]]:
+        """Each population's mean, precision and log scale, with the strongest mode last as in a fit."""
+        precisions = np.linalg.inv(self.population_covariances[:, ::-1, ::-1].astype(np.float64))
+        return list(zip(self.population_means[:, ::-1], precisions, np.linalg.slogdet(precisions)[1] / 2, strict=True))
 
     def surface_mm(self, weights: Floats) -> Floats:
         return blas.sgemv(1, self.modes_mm.T, weights, 1, self.mean_mm, trans=1)

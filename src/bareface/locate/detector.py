@@ -17,6 +17,7 @@ VOTE_UNIT_MM = 50.0
 RANGE_MM = (100.0, 2600.0)  # nearer or farther than this, no depth camera resolves a face
 _MOST_PIXELS = 512
 _SAME_FACE_MM = 35.0
+_SEEDS = 48  # the surest votes, each tried as the centre of a face
 
 
 class Plan(NamedTuple):
@@ -42,15 +43,15 @@ def plan_of_points(x_mm: Floats, y_mm: Floats, depth_mm: Floats) -> Plan:
     return Plan(splat(col, row, depth_mm, (rows, cols), skin_mm=20), low)
 
 
-def plan_of_view(view: View) -> Plan:
+def plan_of_view(view: View, farthest_mm: float = RANGE_MM[1]) -> Plan:
     """Samples the view no more densely than the plan needs, which is more sparsely for what is near."""
     camera, parts = view.camera, []
     near = RANGE_MM[0]
-    finest = max(int(0.75 * PITCH_MM * camera.fy / RANGE_MM[1]), 1)
+    finest = max(int(0.75 * PITCH_MM * camera.fy / farthest_mm), 1)
     for step in (4 * finest, 2 * finest, finest):
-        far = RANGE_MM[1] if step == finest else 0.55 * PITCH_MM * camera.fy / step
+        far = farthest_mm if step == finest else 0.55 * PITCH_MM * camera.fy / step
         sampled = np.ascontiguousarray(view.depth_mm[::step, ::step])
-        chosen = np.flatnonzero((sampled > near) & (sampled <= min(far, RANGE_MM[1])))
+        chosen = np.flatnonzero((sampled > near) & (sampled <= min(far, farthest_mm)))
         row, z = chosen // sampled.shape[1], sampled.ravel()[chosen]
         x = ((chosen - row * sampled.shape[1]).astype(np.float32) * step - float(camera.cx)) / float(
             camera.fx
@@ -77,12 +78,11 @@ def detect(
     upright = turn(roll_deg=90 * quarter_turns)
     centres = points + votes[:, :3] @ upright.T * VOTE_UNIT_MM
     weights *= points[:, 2] > 0
-    kept = np.argsort(-weights)[:1500]
-    centres, weights, votes = centres[kept], weights[kept], votes[kept]
-    lengths = (centres**2).sum(axis=1)
-    together = lengths[:, None] + lengths - 2 * centres @ centres.T < _SAME_FACE_MM**2
     found: list[Detection] = []
-    while len(found) < most and len(weights):
+    while len(found) < most and weights.sum() >= least_votes:
+        seeds = centres[np.argsort(-weights)[:_SEEDS]]
+        lengths = np.einsum("ij,ij->i", centres, centres)
+        together = np.einsum("ij,ij->i", seeds, seeds)[:, None] + lengths - 2 * seeds @ centres.T < _SAME_FACE_MM**2
         support = together @ weights
         best = support.argmax()
         if support[best] < least_votes:

@@ -3,23 +3,18 @@
 import numpy as np
 
 from bareface.core.errors import InputError
-from bareface.core.frames import LANDMARKS, Floats, Pose
+from bareface.core.frames import Floats, Pose
 from bareface.core.scan import Scan
+from bareface.facespace.meanface import with_centres
 from bareface.geometry.rigid import kabsch
 from bareface.locate.viewpoint import unmirrored
 
-_CHIN_FROM_MOUTH_MM = np.array([0, -36, 4])
 _MOST_MISFIT_MM = 18.0
 
 
 def pose_of_marks(scan: Scan, mean_landmarks_mm: Floats) -> Pose | None:
     """`input_from_face`; None if the scan's landmarks are too few, or too nearly in line, to fix it."""
-    known = dict(zip(LANDMARKS, mean_landmarks_mm.astype(np.float64), strict=True))
-    known |= {
-        f"{side}_eye": (known[f"{side}_eye_inner"] + known[f"{side}_eye_outer"]) / 2
-        for side in ("right", "left")
-    }
-    known["chin"] = (known["mouth_right"] + known["mouth_left"]) / 2 + _CHIN_FROM_MOUTH_MM
+    known = with_centres(mean_landmarks_mm.astype(np.float64))
     names = [name for name in scan.landmarks if name in known]
     model = np.array([known[name] for name in names])
     if len(names) < 3 or np.linalg.svd(model - model.mean(axis=0), compute_uv=False)[1] < 10:

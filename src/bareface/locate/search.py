@@ -15,34 +15,33 @@ from bareface.geometry.view import View, camera_view
 from bareface.locate.detector import Detection, detect, plan_of_points, plan_of_view
 from bareface.locate.viewpoint import grid_view, surface_samples, unmirrored, view_of_face
 
+_NEAR_MM = 1330.0
 _MOST_PROPOSALS = 24
 _MOST_ORIENTATIONS = 8  # proposals for a mesh or cloud, each of which has to be rendered
 
 
 class Proposal(NamedTuple):
-    distance_mm: float  # from the scan's camera or origin
-    votes: float
+    input_from_face: Pose
     render: Callable[[], tuple[View, Pose]]  # the view, and `view_from_face`
 
 
-def proposals(scan: Scan, network: Network) -> Iterator[list[Proposal]]:
-    """Rounds of proposals, the usual orientations first; later rounds are computed only if asked for."""
+def proposals(scan: Scan, network: Network, *, nearest_only: bool) -> Iterator[list[Proposal]]:
+    """Rounds of proposals, each best first. The usual cases come first; later rounds are computed only if asked for."""
     view = camera_view(scan) or grid_view(scan)
-    return _in_view(view, network) if view else _in_points(scan, network)
+    return _in_view(view, network, nearest_only) if view else _in_points(scan, network)
 
 
-def _in_view(view: View, network: Network) -> Iterator[list[Proposal]]:
-    def proposal(found: Detection) -> Proposal:
-        return Proposal(
-            float(np.linalg.norm(found.view_from_face.translation_mm)),
-            found.votes,
-            lambda: (view, found.view_from_face),
-        )
+def _in_view(view: View, network: Network, nearest_only: bool) -> Iterator[list[Proposal]]:
+    def proposal(pose: Pose) -> Proposal:
+        return Proposal(view.view_from_input.inverse() @ pose, lambda: (view, pose))
 
+    if nearest_only:  # most of a scene's area is far away, and most faces are not
+        found = detect(plan_of_view(view, _NEAR_MM + 200), network)
+        yield [proposal(pose) for pose, _ in found if np.linalg.norm(pose.translation_mm) < _NEAR_MM]
     plan = plan_of_view(view)
     for turns in ((0,), (1, 2, 3)):
         found = [each for turn in turns for each in detect(plan, network, quarter_turns=turn)]
-        yield [proposal(each) for each in sorted(found, key=lambda each: -each.votes)[:_MOST_PROPOSALS]]
+        yield [proposal(pose) for pose, _ in sorted(found, key=lambda each: -each.votes)[:_MOST_PROPOSALS]]
 
 
 def _in_points(scan: Scan, network: Network) -> Iterator[list[Proposal]]:
@@ -64,9 +63,7 @@ def _in_points(scan: Scan, network: Network) -> Iterator[list[Proposal]]:
 
     def proposal(found: Detection) -> Proposal:
         pose = found.view_from_face
-        return Proposal(
-            float(np.linalg.norm(pose.translation_mm)), found.votes, lambda: view_of_face(scan, points, pose)
-        )
+        return Proposal(unmirrored(scan) @ pose, lambda: view_of_face(scan, points, pose))
 
     usual = [each for turned in (FRONTAL, np.eye(3)) for each in from_side(turned, range(1))]
     yield [proposal(each) for each in _distinct(usual)]

@@ -10,7 +10,7 @@ from bareface.geometry.raster import splat
 from bareface.geometry.rigid import look_at
 from bareface.geometry.view import MIRROR, VIEW_DISTANCE_MM, View, grey, virtual_view
 
-_PARALLEL_MM = 20_000.0  # so far that rays are as good as parallel
+_FARTHEST_MM = 2200.0  # a camera this far off stands in for parallel rays
 _PIXELS, _PITCH_MM = 256, 1.25
 _SAMPLE_MM = 4.0
 _MOST_SAMPLES = 250_000
@@ -91,7 +91,8 @@ def view_of_face(scan: Scan, samples_mm: Floats, samples_from_face: Pose) -> tup
         )
         return _hidden_share(pose.apply(near), camera), pose, camera
 
-    eyes = [np.zeros(3), *(centre + np.array([0, 0, way * _PARALLEL_MM]) for way in (1, -1))]
+    toward_origin = centre * (1 - _FARTHEST_MM / max(float(np.linalg.norm(centre)), _FARTHEST_MM))
+    eyes = [toward_origin, *(centre + np.array([0, 0, way * _FARTHEST_MM]) for way in (1, -1))]
     sides = [
         seen_from(eye)
         for eye in eyes

@@ -20,7 +20,7 @@ _IDENTITY = np.eye(SIZE)
 # Variances of the identity weights, which have variance 1 over the training heads.
 WITHIN_POPULATION, BETWEEN_POPULATIONS = 0.6, 1.0
 _ANYONE = WITHIN_POPULATION + BETWEEN_POPULATIONS
-_CAUTION = 3.0  # divides the evidence, for the errors that the fit's noise model misses
+_CAUTION = 7.5  # divides the evidence, for the errors that the fit's noise model misses
 
 
 @dataclass(frozen=True, eq=False)

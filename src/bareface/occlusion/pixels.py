@@ -10,7 +10,8 @@ from bareface.geometry.crop import SHAPE
 from bareface.geometry.view import View
 from bareface.occlusion.segmenter import Segmentation
 
-_SQUARE = np.ones((3, 3), dtype=np.uint8)
+_MARGIN = np.ones((5, 5), dtype=np.uint8)  # around the restored face, whose outline is only an estimate
+_EDGE_ODDS = 3.0  # the most that depth adds to the log odds of a pixel
 
 
 class Cover(NamedTuple):
@@ -26,12 +27,12 @@ def cover_in_view(view: View, seen: Segmentation, surface_mm: Floats, noise_mm: 
     Along an occluder's edge a pixel belongs to it if it lies more than half way from the face to the occluder.
     """
     crop = seen.crop
-    surface = np.where(surface_mm > 0, surface_mm, cv2.dilate(surface_mm, _SQUARE))
+    surface = np.where(surface_mm > 0, surface_mm, cv2.dilate(surface_mm, _MARGIN))
     odds = np.log((seen.cover + 1e-3) / (1.001 - seen.cover))
     sure = ((odds > 0) & (crop.depth_mm > 0) & (surface > 0)).astype(np.float32)
     count = cv2.blur(sure, (5, 5))
     gap = cv2.blur(sure * (surface - crop.depth_mm).clip(0, 16), (5, 5)) / np.maximum(count, 1e-3)
-    trust = np.clip(gap / (3 * noise_mm + 0.6) - 0.6, 0, 1) * np.float32(TRUST)
+    trust = np.clip(gap / (3 * noise_mm + 0.6) - 0.6, 0, 1) * np.float32(_EDGE_ODDS)
     layers = cv2.merge(
         [np.where(surface > 0, odds, -30), (surface - gap / 2) * crop.stretch, trust, seen.objects]
     )
@@ -53,6 +54,3 @@ def cover_in_view(view: View, seen: Segmentation, surface_mm: Floats, noise_mm: 
         cover.occluded[window] = odds + trust * np.clip(halfway - depth, -1, 1) * (depth > 0) > 0
         cover.objects[window] = objects > 0.5
     return cover
-
-
-TRUST = 4.0

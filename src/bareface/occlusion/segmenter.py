@@ -6,10 +6,11 @@ It says what each pixel shows, how the pose should move, and where the bare face
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from bareface.core.camera import Intrinsics
-from bareface.core.frames import Floats, Pose
+from bareface.core.frames import Bools, Floats, Pose
 from bareface.core.network import Network
 from bareface.facespace.fit import Samples
 from bareface.facespace.space import FaceSpace
@@ -20,7 +21,7 @@ from bareface.geometry.rigid import kabsch
 EMPTY = 1000.0  # in the network's input, where there is no surface
 FARTHEST_MM = 300.0
 FLOW_STRIDE = 4
-SKIN_FROM = 0.8
+_SURE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Segmentation:
     crop: Crop
     faceness: float  # the log odds that this is a face
     crop_from_face: Pose  # corrected
+    doubt_mm: float  # the expected error of that pose, along each axis
     skin: Floats  # probabilities
     objects: Floats
     hair: Floats
@@ -43,9 +45,17 @@ class Segmentation:
     @cached_property
     def samples(self) -> Samples:
         """The measured skin."""
+        return self._measured(self.skin > _SURE)
+
+    @property
+    def cover_samples(self) -> Samples:
+        """The measured outside of whatever covers it."""
+        return self._measured(self.cover > _SURE)
+
+    def _measured(self, chosen: Bools) -> Samples:
         depth = self.crop.depth_mm
         return Samples(
-            np.where((self.skin > SKIN_FROM) & (depth > 0), depth, np.float32(np.nan)), self.crop.camera
+            np.where(chosen & (depth > 0), depth, np.float32(np.nan)), self.crop.camera
         )
 
 
@@ -67,12 +77,21 @@ def segment(crop: Crop, crop_from_face: Pose, space: FaceSpace, network: Network
     expected = (image[1] + np.float32(crop.distance_mm)) * (image[1] < EMPTY)
     points = crop.camera.unproject(expected)[::FLOW_STRIDE, ::FLOW_STRIDE].reshape(-1, 3)
     flow = flow.reshape(4, -1)
-    moved = kabsch(points, points + flow[:3].T, (points[:, 2] > 0) / flow[3].astype(np.float64) ** 2 + 1e-12)
+    weights = (points[:, 2] > 0) / flow[3].astype(np.float64) ** 2 + 1e-12
+    moved, doubt_mm = kabsch(points, points + flow[:3].T, weights), float(weights @ flow[3] / weights.sum())
+    objects, hair = parts[2:] * ~_mere_holes(parts[2] + parts[3] > 0.5, crop.depth_mm > 0, expected > 0)
     half = expected[::2, ::2]
     camera = Intrinsics(
         *(value / 2 for value in (crop.camera.fx, crop.camera.fy, crop.camera.cx, crop.camera.cy))
     )
     estimate = Samples(np.where(half > 0, half + bare[0], np.float32(np.nan)), camera)
     return Segmentation(
-        crop, float(faceness[0]), moved @ crop_from_face, parts[1], parts[2], parts[3], estimate, bare[1]
+        crop, float(faceness[0]), moved @ crop_from_face, doubt_mm, parts[1], objects, hair, estimate, bare[1]
     )
+
+
+def _mere_holes(covered: Bools, measured: Bools, on_face: Bools) -> Bools:
+    """Patches that return no depth and lie wholly inside the face. A dark occluder would reach in from outside it."""
+    count, patch = cv2.connectedComponents(covered.view(np.uint8))
+    size, seen, outside = (np.bincount(patch[chosen], minlength=count) for chosen in (covered, covered & measured, covered & ~on_face))
+    return ((seen < 0.15 * size) & (outside == 0))[patch]

@@ -35,7 +35,7 @@ def analyze_all(
         )
     chosen = load_method(method, model) if isinstance(method, str) else method
     return [
-        replace(face, version=chosen.version)
+        replace(face, version=chosen.version, given_occluded=given)
         for face in chosen.analyze(scan, max_faces=max_faces, occluded=given)
     ]
 

@@ -84,7 +84,7 @@ class Default:
             np.where(hidden, np.uint8(Label.OCCLUDED), np.uint8(Label.MISSING)),
         )
         z_mm, sigma_mm = self.restore(
-            space, fit, fit.z_mm + found.z_mm, visible, seen.bare, seen.bare_error_mm
+            space, fit, fit.z_mm + found.z_mm, visible, seen.cover_samples
         )
         range_face = RangeFace(
             GRID, space.image(z_mm, np.nan), space.image(labels), space.image(sigma_mm, np.nan)
@@ -130,7 +130,7 @@ class Default:
             advice=advice(
                 visibility_by_region(range_face, landmarks[0], Label.OCCLUDED),
                 turn_deg=float(np.degrees(np.arccos(-fit.camera_from_face.rotation[2, 2]))),
-                noise_mm=fit.noise_mm,
+                error_mm=fit.noise_mm * fit.redundancy**0.5,
                 pitch_mm=seen.crop.source_pitch_mm,
                 missing=float((labels == Label.MISSING).mean()),
             ),

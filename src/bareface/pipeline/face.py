@@ -48,6 +48,7 @@ class Face:
     noise_mm: float | None = None
     at_rest: Callable[[], tuple[RangeFace, Floats]] | None = None  # surface and landmarks without expression
     posed: bool = True  # False once the expression is removed, when the surface is no longer the scan's
+    given_occluded: Bools | None = None  # the user's own mask, of the scan's shape
     version: str = ""  # of the method that made `template`
     objects_in_view: Bools | None = None  # pixels near the face that show a foreign object (not hair or body)
 

@@ -1,7 +1,9 @@
 """From a scan to the faces in it: the detector proposes, the segmenter confirms, and a face's size settles the unit."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -15,7 +17,7 @@ from bareface.geometry.crop import crop_face
 from bareface.geometry.rigid import angle_deg, look_at
 from bareface.geometry.view import View
 from bareface.locate.marks import pose_of_marks
-from bareface.locate.search import Proposal, at_pose, proposals, same_place
+from bareface.locate.search import at_pose, proposals, same_place
 from bareface.occlusion.segmenter import Segmentation, segment
 
 # In the segmenter's log odds of a face.
@@ -30,11 +32,11 @@ class Sighting:
     view: View
     seen: Segmentation
 
-    @property
+    @cached_property
     def view_from_face(self) -> Pose:
         return self.seen.crop.crop_from_view.inverse() @ self.seen.crop_from_face
 
-    @property
+    @cached_property
     def input_from_face(self) -> Pose:
         return self.view.view_from_input.inverse() @ self.view_from_face
 
@@ -85,29 +87,28 @@ class Finder:
             sighting = self.look(scan, *at_pose(scan, marked), times=1)
             pose = sighting.seen.crop.crop_from_view @ sighting.view.view_from_input @ marked
             return [replace(sighting, seen=replace(sighting.seen, crop_from_face=pose))]
-        found: list[Sighting] = []
-        for round_ in proposals(scan, self.detector):
-            found += self._confirm(scan, round_, max_faces if not scan.landmarks else len(round_))
-            if any(each.seen.faceness > SURE for each in found):
-                break
-        faces: list[Sighting] = []
-        for each in sorted(found, key=lambda each: -each.seen.faceness):
-            if not any(same_place(each.input_from_face, other.input_from_face) for other in faces):
-                faces.append(each)
         if scan.landmarks:
-            return self._at_marks(scan, faces)
-        return sorted(faces, key=lambda each: np.linalg.norm(each.input_from_face.translation_mm))[:max_faces]
+            return self._at_marks(scan, self._search(scan, sys.maxsize))
+        return self._search(scan, max_faces)
 
-    def _confirm(self, scan: Scan, round_: list[Proposal], max_faces: int) -> list[Sighting]:
-        """Nearest first, so that the search can stop once it is sure of enough faces."""
-        found: list[Sighting] = []
-        for proposal in sorted(round_, key=lambda each: each.distance_mm - 4 * each.votes):
-            sighting = self.look(scan, *proposal.render())
-            if sighting.seen.faceness > ACCEPTED:
-                found.append(sighting)
-            if sum(each.seen.faceness > SURE for each in found) >= max_faces:
-                break
-        return found
+    def _search(self, scan: Scan, max_faces: int) -> list[Sighting]:
+        """The nearest of the sure faces, or else the one doubtful face that is likeliest."""
+        sure: list[Sighting] = []
+        doubtful: list[Sighting] = []
+
+        def adds_to_sure(pose: Pose) -> bool:
+            nearer = sum(_distance(each.input_from_face) < _distance(pose) for each in sure)
+            return nearer < max_faces and not any(same_place(pose, each.input_from_face) for each in sure)
+
+        for round_ in proposals(scan, self.detector, nearest_only=max_faces == 1):
+            for proposal in round_:
+                if adds_to_sure(proposal.input_from_face):
+                    sighting = self.look(scan, *proposal.render())
+                    if sighting.seen.faceness > ACCEPTED and adds_to_sure(sighting.input_from_face):
+                        (sure if sighting.seen.faceness > SURE else doubtful).append(sighting)
+            if sure:
+                return sorted(sure, key=lambda each: _distance(each.input_from_face))[:max_faces]
+        return sorted(doubtful, key=lambda each: -each.seen.faceness)[:1]
 
     def _at_marks(self, scan: Scan, faces: list[Sighting]) -> list[Sighting]:
         """Too few landmarks for a pose still say which face is meant, or where one looks at the camera."""
@@ -125,6 +126,10 @@ class Finder:
             return self._find(scan.in_unit(unit, "the size of the head"), max_faces)
 
         return _by_size(scan, attempt)
+
+
+def _distance(input_from_face: Pose) -> float:
+    return float(np.linalg.norm(input_from_face.translation_mm))
 
 
 def _by_size(scan: Scan, attempt: Callable[[float], list[Sighting]]) -> list[Sighting]:

@@ -110,7 +110,7 @@ class SimulatedSet:
             kinds = () if shot < 0 else self._kinds(index * self.probes + shot)
             seed = int(np.random.default_rng([self.seed, index, shot + 1, 7]).integers(2**62))
             capture = self._simulator.occlude(face.view, face.view_from_face, seed, kinds)
-            capture = _near(replace(capture, landmarks=landmarks))
+            capture = _for_file(replace(capture, landmarks=landmarks))
             path = f"gallery/{name}/s{index:04}.png" if shot < 0 else f"probes/s{index:04}_{shot}.png"
             entries.append(
                 self._write(capture, path) | {"person": name, "population": "own", "source": str(file.path)}
@@ -166,30 +166,16 @@ def _load(model: Path | None, sources: Path | None, meshes: tuple[Path, ...]) ->
     return load_simulator(model, sources=sources, meshes=meshes)
 
 
-def _near(capture: Capture) -> Capture:
-    """Fit for a 16-bit file: unmirrored, and with a far virtual camera brought to within its range."""
+def _for_file(capture: Capture) -> Capture:
+    """With the columns of a mirrored view reversed, so that the file is a plain frame."""
     scan, camera = capture.scan, capture.scan.camera
     assert scan.depth_mm is not None and isinstance(camera, Intrinsics)
     flip = np.s_[:, :: 1 if camera.fx > 0 else -1]
     if camera.fx < 0:
         camera = replace(camera, fx=-camera.fx, cx=scan.shape[1] - 1 - camera.cx)
-    distance = float(capture.view_from_face.translation_mm[2])
-    closer = max(distance - 6000, 0)
-    camera = replace(camera, fx=camera.fx * (1 - closer / distance), fy=camera.fy * (1 - closer / distance))
-    shift = np.array([0, 0, closer])
     picture = None if scan.picture is None else scan.picture[flip]
-    return replace(
-        capture,
-        scan=Scan.from_depth(
-            scan.depth_mm[flip] - closer, camera, picture=picture, mm_per_unit=_OWN_SCAN_UNIT_MM
-        ),
-        bare_mm=(capture.bare_mm[flip] - closer).clip(0),
-        parts=capture.parts[flip],
-        view_from_face=replace(
-            capture.view_from_face, translation_mm=capture.view_from_face.translation_mm - shift
-        ),
-        landmarks={name: point - shift for name, point in capture.landmarks.items()},
-    )
+    scan = Scan.from_depth(scan.depth_mm[flip], camera, picture=picture, mm_per_unit=_OWN_SCAN_UNIT_MM)
+    return replace(capture, scan=scan, bare_mm=capture.bare_mm[flip], parts=capture.parts[flip])
 
 
 def depth_png(units: np.ndarray) -> bytes:

@@ -2,15 +2,17 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
+from scipy.linalg import blas, lapack
 
 from bareface.core.frames import Bools, Floats
-from bareface.facespace.fit import Fit, Samples, residuals
+from bareface.facespace.fit import POSE_TERMS, Fit, Samples, level, motion_of, residuals
 from bareface.facespace.space import FaceSpace
-from bareface.restore.blend import join_surfaces
+from bareface.restore.blend import join_surfaces, smoothed
 
-SHARE = 0.5
+_CLEARANCE_MM = 2.0  # about the least that an occluder's outside stands off the skin
+_SPREAD = 1.5  # true errors over the posterior's standard deviation, on simulated faces
+_HIDDEN_EXPRESSION = 0.5
 
 
 class Surface(NamedTuple):
@@ -20,17 +22,45 @@ class Surface(NamedTuple):
     sigma_mm: Floats
 
 
-def restore_surface(
-    space: FaceSpace, fit: Fit, measured_mm: Floats, visible: Bools, bare: Samples, bare_error_mm: Floats
-) -> Surface:
-    """Elsewhere than `visible`, combine the fit, which knows only the skin, with the segmenter's `bare` face, which also saw the occluder."""
-    second = residuals(space, fit, bare)
-    known = space.image(second.seen.astype(np.float32))
-    difference = cv2.GaussianBlur(space.image(second.z_mm.clip(-12, 12)), (0, 0), 1.5) / (
-        cv2.GaussianBlur(known, (0, 0), 1.5) + 0.05
-    )
-    error = cv2.remap(
-        bare_error_mm, second.col[None], second.row[None], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )[0]
-    z_mm = join_surfaces(space, fit.z_mm + SHARE * difference.ravel()[space.cells], measured_mm, visible)
-    return Surface(z_mm, np.where(visible, np.float32(fit.noise_mm), 1.25 * error))
+def restore_surface(space: FaceSpace, fit: Fit, measured_mm: Floats, visible: Bools, cover: Samples) -> Surface:
+    """`measured_mm` where `visible`; elsewhere the likeliest face that meets it and stays behind the measured `cover`."""
+    motion = motion_of(space, fit.z_mm)
+    z_mm, sigma_mm = fit.z_mm + _toward_population(space, fit, motion), _posterior_sigma(space, fit, motion)
+    above = residuals(space, fit, cover)
+    room = (fit.z_mm + above.z_mm - _CLEARANCE_MM - z_mm) / sigma_mm
+    # The mean of a normal distribution that is cut off `room` deviations above its centre, near enough.
+    pushed = np.where(above.seen, sigma_mm * np.logaddexp(0, 0.5 - 1.6 * room.clip(-3)) / 1.4, np.float32(0))
+    z_mm = z_mm - smoothed(space, pushed, above.seen | visible, 2.5)
+    return Surface(join_surfaces(space, z_mm, measured_mm, visible), np.where(visible, np.float32(fit.noise_mm), sigma_mm))
+
+
+def _toward_population(space: FaceSpace, fit: Fit, motion: Floats) -> Floats:
+    """The change of z when the one broad prior gives way to each population's own, as far as the face fits it."""
+    assert fit.factor is not None
+    count = space.identities
+    marginal, weights = fit.factor[-count:, -count:], fit.weights[:count][::-1].astype(np.float64)
+    precision = blas.dsyrk(1, marginal, lower=1)
+    evidence, steps = [-weights @ weights / 2 - np.log(marginal.diagonal()).sum()], [np.zeros(count)]
+    for mean, prior, log_scale in space.population_priors:
+        factor = lapack.dpotrf(precision + prior - np.eye(count), lower=1, overwrite_a=1)[0]
+        pull = prior @ (mean - weights)
+        steps.append(lapack.dpotrs(factor, pull + weights, lower=1)[0])
+        evidence.append(((pull + weights) @ steps[-1] - pull @ (mean - weights)) / 2 + log_scale - np.log(factor.diagonal()).sum())
+    shares = np.exp((np.array(evidence) - max(evidence)) / 2)
+    change = np.zeros(len(fit.factor))
+    change[-count:] = shares @ steps / shares.sum() @ marginal
+    change = blas.dtrsv(fit.factor, change, lower=1, trans=1).astype(np.float32)  # pose and expression follow
+    return change[:POSE_TERMS] @ motion + blas.sgemv(1, level(space, coarse=False).modes_mm.T, change[POSE_TERMS:], trans=1)
+
+
+def _posterior_sigma(space: FaceSpace, fit: Fit, motion: Floats) -> Floats:
+    """Worked out on the coarse cells. A face that looks neutral where it shows may still move where it does not."""
+    assert fit.factor is not None
+    at = level(space, coarse=True)
+    rows = np.concatenate([motion.T[at.cells], at.modes_mm], axis=1)
+    whitened = blas.strsm(1, fit.factor.astype(np.float32), rows.T, lower=1, overwrite_b=1)
+    variance, known = np.zeros((2, len(space.cells)), dtype=np.float32)
+    variance[at.cells], known[at.cells] = np.einsum("ij,ij->j", whitened, whitened), 1
+    variance = smoothed(space, variance, known > 0, 1.2)
+    unseen = variance / (variance + 1)
+    return np.sqrt(_SPREAD**2 * variance + space.unexplained_mm**2 + unseen * (_HIDDEN_EXPRESSION * space.expression_mm) ** 2)

@@ -1,7 +1,7 @@
 """Statistical whole-head models, and the people drawn from them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -79,9 +79,20 @@ def draw_person(seed: int, population: str, model: HeadModel, *, detail: bool = 
         head += _bumps(rng, model.mean_mm, count=48, width_mm=(4, 11), height_mm=rng.uniform(0.1, 0.4))
         if rng.random() < 0.08:
             head += _beard(rng, model.mean_mm, model.mean_mm[model.landmarks[5], 1])
+    return Person(seed, population, model, _aligned(head, model))
+
+
+def caricature(person: Person, rng: np.random.Generator) -> Person:
+    """Someone wider, flatter, smaller or lumpier than any population has, to train on."""
+    scale = (rng.uniform(0.88, 1.06) * rng.uniform([0.94, 0.95, 0.78], [1.14, 1.05, 1.12])).astype(np.float32)
+    bumps = _bumps(rng, person.model.mean_mm, count=24, width_mm=(12, 45), height_mm=rng.uniform(0.5, 1.8))
+    return replace(person, neutral_mm=_aligned(person.neutral_mm * scale + bumps, person.model))
+
+
+def _aligned(head_mm: Floats, model: HeadModel) -> Floats:
     anchors = alignment_weights(model.mean_mm)
     used = anchors > 0.02
-    return Person(seed, population, model, kabsch(head[used], model.mean_mm[used], anchors[used]).apply(head))
+    return kabsch(head_mm[used], model.mean_mm[used], anchors[used]).apply(head_mm)
 
 
 def alignment_weights(vertices_mm: Floats) -> Floats:

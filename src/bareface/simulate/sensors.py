@@ -34,7 +34,7 @@ class Sensor:
 SENSORS = {
     "laser": Sensor(Intrinsics(1300, 1300, 191.5, 239.5), (480, 384), (800, 1300), 0.1, lambda z: 0.16 + 0 * z, 0.15, (1, 2), 0.4, 160, spikes=0.004),
     "structured_light": Sensor(Intrinsics(575.8, 575.8, 320, 240), (480, 640), (550, 1250), 1.0, lambda z: 0.7 * (1.2 + 1.9 * (z - 0.4) ** 2), 0.65, (1, 3), 1.6, 75, 1 / 8),
-    "time_of_flight": Sensor(Intrinsics(365.456, 365.456, 254.878, 205.395), (424, 512), (500, 1250), 1.0, lambda z: 1.5 - 0.5 * z + 0.3 * z**2, 0.25, (1, 1.6), 0.9),
+    "time_of_flight": Sensor(Intrinsics(365.456, 365.456, 254.878, 205.395), (424, 512), (500, 1250), 1.0, lambda z: 1.5 - 0.5 * z + 0.3 * z**2, 0.25, (1, 2), 1.3),
     "stereo": Sensor(Intrinsics(640, 640, 423.5, 239.5), (480, 848), (350, 950), 1.0, lambda z: 0.2 + 2.6 * z**2, 0.7, (2, 7), 2.0, 50, 1 / 32, spikes=0.0005),
 }  # fmt: skip
 
@@ -49,7 +49,7 @@ def measure(
     shape, focal = depth_mm.shape, sensor.camera.fy / detail
     depth = np.where(depth_mm > 0, depth_mm, np.float32(9000))
     slope = _slope(depth, focal)
-    lost = dark | (slope > rng.uniform(3, 12)) & (smooth_noise(rng, shape, 2) > rng.uniform(-1.5, 1))
+    lost = dark | (slope > rng.choice([rng.uniform(3, 12), np.inf], p=[0.6, 0.4])) & (smooth_noise(rng, shape, 2) > rng.uniform(-1.5, 1))
     patchy = smooth_noise(rng, shape, rng.uniform(1.5, 7))
     lost |= (patchy > rng.uniform(2.3, 5)) | rough & (patchy > rng.uniform(0, 3.5))
     if sensor.baseline_mm:
@@ -59,13 +59,14 @@ def measure(
             rng.integers(4 if sensor.spikes > 0.001 else 2),
         )
     depth = _blur(
-        depth, rng.uniform(0, sensor.smoothing_px), flying=not sensor.baseline_mm and rng.random() < 0.6
+        depth, rng.uniform(0, sensor.smoothing_px), flying=not sensor.baseline_mm and rng.random() < 0.7
     )
     if not sensor.baseline_mm:  # light that bounces in hollows makes them deeper, and eyes most of all
-        hollow = np.clip(depth - cv2.GaussianBlur(depth, (0, 0), 4), -6, 6)
+        hollow = np.clip(depth - cv2.GaussianBlur(depth, (0, 0), rng.uniform(2, 6)), -8, 8)
+        depth = depth + smooth_noise(rng, shape, rng.uniform(5, 16)) * np.float32(rng.choice([0, rng.uniform(0, 0.9)]))
         depth = (
             depth
-            + hollow * np.float32(rng.uniform(-0.1, 0.35))
+            + hollow * np.float32(rng.uniform(-0.3, 0.4))
             + cv2.GaussianBlur(rough.astype(np.float32), (0, 0), 1.5) * np.float32(rng.normal(1, 2))
         )
     grain, level = rng.uniform(*sensor.grain_px), np.float32(np.exp(rng.normal(0, 0.3)))
@@ -128,4 +129,9 @@ def _blur(depth_mm: Floats, sigma_px: float, *, flying: bool) -> Floats:
     if sigma_px < 0.3:
         return depth_mm
     blurred = np.asarray(cv2.GaussianBlur(depth_mm, (0, 0), sigma_px), dtype=np.float32)
-    return np.where(np.abs(blurred - depth_mm) < (150 if flying else 5), blurred, depth_mm)
+    if not flying:
+        return np.where(np.abs(blurred - depth_mm) < 5, blurred, depth_mm)
+    # A mixed pixel leans toward the nearer surface, which returns more light.
+    light = (depth_mm < 5000) / (depth_mm / 1000) ** 4 + np.float32(1e-6)
+    mixed = cv2.GaussianBlur(depth_mm * light, (0, 0), sigma_px) / cv2.GaussianBlur(light, (0, 0), sigma_px)
+    return np.where(depth_mm < 5000, mixed, depth_mm).astype(np.float32)

@@ -311,6 +311,8 @@ def _furnish(
             else [*rng.normal(0, 260, 2), rng.uniform(380, 900)]
         )
         canvas.add(canvas.render(surroundings.clutter(rng), Pose(np.eye(3), nose + offset)), Part.OTHER)
+    if rng.random() < 0.25:
+        canvas.add(canvas.render(surroundings.chair(rng), view_from_body), Part.OTHER)
     if rng.random() < 0.7:
         canvas.add(surroundings.wall_mm(rng, canvas.camera, canvas.shape, nose), Part.OTHER)
 

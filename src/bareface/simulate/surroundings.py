@@ -45,6 +45,12 @@ def body(rng: Generator) -> Mesh:
     return join([torso, *arms])
 
 
+def chair(rng: Generator) -> Mesh:
+    """A backrest, headrest or pillow, in the body's frame."""
+    place = (rng.normal(0, 90), rng.uniform(-260, 0), rng.uniform(-400, -270))
+    return blob((rng.uniform(110, 260), rng.uniform(110, 300), 45), rng.uniform(2.5, 6), 8).moved(shift_mm=place)
+
+
 def creases_mm(rng: Generator, shape: tuple[int, int], mm_per_pixel: float) -> Floats:
     """Relief to add to the depth of clothes."""
     large, small = (

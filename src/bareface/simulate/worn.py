@@ -139,7 +139,8 @@ def hair(rng: Generator, dummy: Dummy, *, clear_of_face: bool = False) -> Mesh:
     strands = rng.uniform(0, 2) * smooth_noise(
         rng, height.shape, (rng.uniform(1, 12), rng.uniform(1, 3))
     ).clip(-1, 2)
-    gap = (2.5 + _thin_or_thick(rng, 25) * (1 - rng.uniform(0.3, 1) * down**4) + strands).clip(1)
+    volume = rng.choice([_thin_or_thick(rng, 25), rng.uniform(12, 38)]) * (1 + 0.15 * smooth_noise(rng, height.shape, 6))
+    gap = (2.5 + volume * (1 - rng.uniform(0.3, 1) * down ** rng.uniform(2, 6)) + strands).clip(1)
     parts = [dummy.drape(azimuth, height, gap, taut=rng.uniform(1, 3), hanging=rng.uniform(0.7, 1))]
     for _ in range(0 if clear_of_face else rng.choice([0, 0, 2, 5])):
         along = np.linspace(0, 1, 14)[:, None]

@@ -42,6 +42,8 @@ def adapt_space(space: FaceSpace, faces: Iterable[Face]) -> FaceSpace:
     marks = space.landmark_modes_mm[..., : space.identities] @ in_old
     return replace(
         space,
+        population_means=space.population_means[:0],  # they are in the old modes
+        population_covariances=space.population_covariances[:0],
         mean_mm=space.mean_mm + share * shift,
         modes_mm=np.hstack([modes, space.modes_mm[:, space.identities :]]),
         landmarks_mm=space.landmarks_mm + marks[..., -1],

@@ -12,10 +12,11 @@ from bareface.core.frames import FRONTAL, Floats, Pose
 from bareface.core.network import Network
 from bareface.facespace.space import FaceSpace
 from bareface.geometry.crop import CENTRE_IN_FACE_MM, crop_face
-from bareface.geometry.rigid import look_at, rotation, turn
+from bareface.geometry.rigid import angle_deg, look_at, rotation, turn
 from bareface.geometry.view import MIRROR, View, camera_view
 from bareface.locate import detector
 from bareface.occlusion.segmenter import EMPTY, FLOW_STRIDE, network_input
+from bareface.simulate.heads import caricature
 from bareface.simulate.sensors import SENSORS
 from bareface.simulate.simulator import Capture, Part, Simulator
 
@@ -24,7 +25,7 @@ Examples = dict[str, NDArray[Any]]
 PLAN_SIZE = 56
 HELD_OUT = ("scissors", "phone", "bandage")  # never trained on, so that unseen kinds can be measured
 _FIRST_SEED = 10**9  # far above the seeds that users and tests choose, so that their people are unseen
-_SENSOR_SHARES = {"laser": 0.27, "structured_light": 0.3, "time_of_flight": 0.28, "stereo": 0.15}
+_SENSOR_SHARES = {"laser": 0.24, "structured_light": 0.3, "time_of_flight": 0.34, "stereo": 0.12}
 _KIND_WEIGHTS = {"hair": 1.6, "mask": 1.6, "scarf": 1.5, "hand": 1.5, "shape": 1.3, "patch": 1.3, "glasses": 1.5, "paper": 0.5, "hand_eye": 0.6, "hand_mouth": 0.6, "headwear": 0.6, "wig": 0.7}  # fmt: skip
 
 
@@ -33,14 +34,11 @@ def random_capture(simulator: Simulator, seed: int, *, faceless: float) -> tuple
     seed += _FIRST_SEED
     rng = np.random.default_rng([seed, 9])
     sensor = SENSORS[rng.choice(list(_SENSOR_SHARES), p=list(_SENSOR_SHARES.values()))]
-    nobody, turned_away = (
-        (rng.random() < faceless) * np.array([True, False])
-        if rng.random() < 0.7
-        else (False, rng.random() < faceless)
-    )
+    chance = rng.random() / faceless
+    nobody, turned_away = chance < 0.7, 0.7 <= chance < 1
     person = None if nobody else simulator.person(seed)
-    if person is not None and rng.random() < 0.15:
-        person = replace(person, neutral_mm=person.neutral_mm * np.float32(rng.uniform(0.86, 1.08)))
+    if person is not None and rng.random() < 0.4:
+        person = caricature(person, rng)
     angles = rng.normal(0, [20, 13, 10]) if rng.random() < 0.75 else rng.uniform(-1, 1, 3) * [68, 42, 48]
     if turned_away:
         angles = np.array(
@@ -56,6 +54,7 @@ def random_capture(simulator: Simulator, seed: int, *, faceless: float) -> tuple
         occluders=kinds,
         distance_mm=distance,
         angles_deg=angles,
+        expression=rng.uniform(1, 1.7) if rng.random() < 0.15 else None,
         scene=nobody or rng.random() < 0.85,
         window_mm=rng.uniform(290, 430),
     )
@@ -79,45 +78,44 @@ def _trimming(rng: Generator, view: View, view_from_face: Pose) -> Any:
     return True
 
 
-def scene_examples(simulator: Simulator, space: FaceSpace, seeds: range) -> Examples:
-    """For each scene, a plan for the detector and up to two crops for the segmenter."""
+def scene_examples(simulator: Simulator, space: FaceSpace, seeds: range, network: Network | None = None) -> Examples:
+    """For each scene, a plan for the detector and a few crops for the segmenter.
+
+    Given a detector's `network`, its own guesses, right and wrong, are among the poses of the crops.
+    """
     columns = defaultdict(list)
     for seed in seeds:
         capture, view, has_face = random_capture(simulator, seed, faceless=0.1)
-        rng = np.random.default_rng([seed, 10])
-        if (
-            has_face
-            and ((capture.parts == Part.SKIN) & (view.depth_mm > 0))[capture.central].sum()
-            < 0.13 * capture.central.sum()
-        ):
+        rng, pose = np.random.default_rng([seed, 10]), capture.view_from_face
+        skin = (capture.parts == Part.SKIN) & (view.depth_mm > 0)
+        if has_face and skin[capture.central].sum() < 0.13 * capture.central.sum():
             continue  # too little shows to call it either a face or none
         rows = [_plan_example(capture, view, has_face)]
         if has_face:
-            for error, mirror in ((rng.uniform(0.3, 1.1), 0), (rng.uniform(0.03, 0.4), 1)):
-                seen, truth = _mirrored(view, capture) if mirror else (view, capture)
-                rows.append(_crop_example(seen, _disturbed(rng, truth.view_from_face, error), space, truth))
+            seen, truth = _mirrored(view, capture)
+            far, near = rng.uniform(0.3, 1.1 if network is None else 2.2), rng.uniform(0.03, 0.4)
+            rows.append(_crop_example(view, _disturbed(rng, pose, far), space, capture))
+            rows.append(_crop_example(seen, _disturbed(rng, truth.view_from_face, near), space, truth))
         if not has_face or rng.random() < 0.06:
-            rows.append(
-                _crop_example(view, _misplaced(rng, view, capture.view_from_face, has_face), space, None)
-            )
+            rows.append(_crop_example(view, _misplaced(rng, view, pose, has_face), space, None))
+        for guess in _guesses(rng, view, network) if network else ():
+            apart_mm = np.linalg.norm(guess.apply(CENTRE_IN_FACE_MM) - pose.apply(CENTRE_IN_FACE_MM))
+            apart_deg = angle_deg(guess.rotation, pose.rotation)
+            if not has_face or apart_mm > 80 or apart_deg > 70:
+                rows.append(_crop_example(view, guess, space, None))
+            elif apart_mm > 7 or apart_deg > 7:
+                rows.append(_crop_example(view, guess, space, capture))
         for row in rows:
             for name, value in row.items():
                 columns[name].append(value)
     return {name: np.array(values) for name, values in columns.items()}
 
 
-def false_alarms(simulator: Simulator, space: FaceSpace, network: Network, seeds: range) -> Examples:
-    """Crops at which the detector is tempted although no upright face is there."""
-    rows = []
-    for seed in seeds:
-        capture, view, has_face = random_capture(simulator, seed, faceless=0.75)
-        plan, truth = detector.plan_of_view(view), capture.view_from_face
-        for turns in range(4):
-            for pose, _ in detector.detect(plan, network, quarter_turns=turns, most=2, least_votes=0.4):
-                near = np.linalg.norm(pose.translation_mm - truth.translation_mm) < 75
-                if not (has_face and near and pose.rotation[:, 1] @ truth.rotation[:, 1] > 0.35):
-                    rows.append(_crop_example(view, pose, space, None))
-    return {name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else ())}
+def _guesses(rng: Generator, view: View, network: Network) -> list[Pose]:
+    """What the detector makes of the scene upright, and toppled one way."""
+    plan = detector.plan_of_view(view)
+    found = (detector.detect(plan, network, quarter_turns=turns, most=2) for turns in (0, int(rng.integers(1, 4))))
+    return [each.view_from_face for some in found for each in some]
 
 
 def _mirrored(view: View, capture: Capture) -> tuple[View, Capture]:

@@ -43,8 +43,8 @@ def render_people(people: Iterable[Person], rng: np.random.Generator) -> tuple[F
     return np.array(images), np.array(landmarks)
 
 
-def learn_space(images_mm: Floats, landmarks_mm: Floats) -> FaceSpace:
-    """From the output of `render_people`. Every face also counts mirrored."""
+def learn_space(images_mm: Floats, landmarks_mm: Floats, populations: int = 1) -> FaceSpace:
+    """From the output of `render_people`, for people who take the `populations` in turn. Every face also counts mirrored."""
     images = np.concatenate([images_mm, images_mm[..., ::-1]])
     landmarks = np.concatenate([landmarks_mm, landmarks_mm[:, :, MIRRORED_LANDMARKS] * [-1, 1, 1]])
     region = _region(images[:, 0].mean(axis=0))
@@ -52,14 +52,8 @@ def learn_space(images_mm: Floats, landmarks_mm: Floats) -> FaceSpace:
     mean, mean_landmarks = faces[:, 0].mean(axis=0), landmarks[:, 0].mean(axis=0)
     shapes, moves = faces[:, 0] - mean, faces[:, 1] - faces[:, 0]
     # The rim varies most and is measured worst, so it must not use up the modes.
-    focus = (
-        1
-        / (
-            1
-            + (np.abs(np.gradient(images[:200, 0], GRID.pitch_mm, axis=(1, 2))) ** 2).sum(axis=0).mean(axis=0)
-        )
-        ** 0.5
-    )[region]
+    slope_y, slope_x = np.gradient(images[:200, 0], GRID.pitch_mm, axis=(1, 2))
+    focus = (1 + (slope_x**2 + slope_y**2).mean(axis=0))[region] ** -0.5
     identity = _modes(shapes.T @ shapes / len(shapes) + _kernel(xy, _UNSEEN_SHAPE), focus, IDENTITIES)
     expression = _modes(moves.T @ moves / len(moves), focus, EXPRESSIONS)
     sensor = _modes(_kernel(xy, _SENSOR_ERROR, symmetry=0), np.ones_like(focus), SENSOR_MODES)
@@ -76,6 +70,7 @@ def learn_space(images_mm: Floats, landmarks_mm: Floats) -> FaceSpace:
     landmark_modes = np.concatenate(
         [slopes[0] * 1.1, slopes[1] * 1.1, np.zeros((SENSOR_MODES, 21))]
     ).T.reshape(7, 3, -1)
+    groups = [weights[0][np.tile(np.arange(len(images_mm)), 2) % populations == n] for n in range(populations)]
     return FaceSpace(
         region,
         mean,
@@ -85,6 +80,8 @@ def learn_space(images_mm: Floats, landmarks_mm: Floats) -> FaceSpace:
         np.sqrt((left**2).mean(axis=0) + 0.15 * ((moves - weights[1] @ expression.T) ** 2).mean(axis=0)),
         mean_landmarks.astype(np.float32),
         landmark_modes.astype(np.float32),
+        np.array([group.mean(axis=0) for group in groups]),
+        np.array([0.93 * np.cov(group.T) + 0.07 * np.eye(IDENTITIES) for group in groups], dtype=np.float32),
     )
 
 

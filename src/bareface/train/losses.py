@@ -82,7 +82,7 @@ def segmenter_losses(network: Segmenter, batch: Examples, rng: Generator) -> Los
     return {
         "face": 0.5 * functional.binary_cross_entropy_with_logits(faceness[:, 0], is_face),
         "parts": 5 * _mean(functional.cross_entropy(logits, parts, reduction="none"), counts),
-        "flow": 0.6 * _mean(_laplace(raw_flow, flow), expected[:, ::FLOW_STRIDE, ::FLOW_STRIDE]),
+        "flow": 1.0 * _mean(_laplace(raw_flow, flow), expected[:, ::FLOW_STRIDE, ::FLOW_STRIDE]),
         "bare": 0.6 * _mean(_laplace(raw_bare, bare[:, None].clamp(max=40)), (bare < EMPTY) * (0.2 + hidden)),
     }
 

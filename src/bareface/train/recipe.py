@@ -1,5 +1,6 @@
 """The steps that build the default method's parts from the public sources, each kept in a work folder."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from bareface.core.network import Network
 from bareface.facespace.space import FaceSpace
 from bareface.model.file import Arrays
 from bareface.model.network import load_network
@@ -63,72 +65,52 @@ class Recipe:
             people = (
                 draw_person(seed, name, self.simulator.heads[name], detail=False) for seed, name in chosen
             )
-            return learn_space(*render_people(people, np.random.default_rng(self.seed))).packed()
+            return learn_space(*render_people(people, np.random.default_rng(self.seed)), len(names)).packed()
 
-        return FaceSpace.unpack(load_arrays(kept(self.work / "space.npz", learn)))
+        return FaceSpace.unpack(self._kept("space", learn))
 
-    def _shards(self, name: str, scenes: int, first: int, make: partial) -> list[Path]:
+    def _shards(self, name: str, scenes: int, first: int, network: Network | None = None) -> list[Path]:
         first += self.seed * _SEEDS_PER_RUN
         starts = tqdm(range(0, scenes, _SHARD), name, unit_scale=_SHARD, unit="scene")
         seeds = (range(first + start, first + min(start + _SHARD, scenes)) for start in starts)
-        return [
-            kept(self.work / f"{name}-{index:03}.npz", partial(make, part))
-            for index, part in enumerate(seeds)
-        ]
+        make = partial(examples.scene_examples, self.simulator, self.space, network=network)
+        return [kept(self.work / f"{name}-{index:03}.npz", partial(make, part)) for index, part in enumerate(seeds)]
+
+    def _fit(self, name: str, shards: list[Path], steps: int, until: float = 1) -> Arrays:
+        """Train the network `name` on, from wherever its checkpoint stands, to the share `until` of `steps`."""
+        import torch
+
+        from bareface.train import fitting, losses, networks
+
+        torch.manual_seed(self.seed)
+        network, loss, prefix, batch = {
+            "detector": (networks.Detector(), losses.detector_losses, "plan", 64),
+            "segmenter": (networks.Segmenter(), losses.segmenter_losses, "crop", 32),
+        }[name]
+        checkpoint, data = self.work / f"{name}-state.npz", concatenate(shards, prefix)
+        fitting.fit_network(network, loss, data, checkpoint, steps=steps, batch=batch, seed=self.seed, until=until)
+        return {"onnx": networks.to_onnx(network)}
+
+    def _kept(self, file: str, make: Callable[[], Arrays]) -> Arrays:
+        return load_arrays(kept(self.work / f"{file}.npz", make))
 
     @cached_property
     def scenes(self) -> list[Path]:
-        return self._shards(
-            "scenes", self._count(70_000, 20), 0, partial(examples.scene_examples, self.simulator, self.space)
-        )
+        return self._shards("scenes", self._count(70_000, 20), 0)
+
+    @cached_property
+    def more_scenes(self) -> list[Path]:
+        """A second round, in which the segmenter also sees the mistakes of a first detector."""
+        first = self._kept("first-detector", lambda: self._fit("detector", self.scenes, self._count(24_000)))
+        return self._shards("more-scenes", self._count(35_000, 10), _SEEDS_PER_RUN // 2, load_network(first["onnx"]))
 
     @cached_property
     def detector(self) -> Arrays:
-        def learn() -> Arrays:
-            import torch
-
-            from bareface.train import fitting, losses, networks
-
-            torch.manual_seed(self.seed)
-            network, plans = networks.Detector(), concatenate(self.scenes, "plan")
-            fitting.fit_network(
-                network,
-                losses.detector_losses,
-                plans,
-                self.work / "detector-state.npz",
-                steps=self._count(24_000),
-                batch=64,
-                seed=self.seed,
-            )
-            return {"onnx": networks.to_onnx(network)}
-
-        return load_arrays(kept(self.work / "detector.npz", learn))
-
-    @cached_property
-    def false_alarms(self) -> list[Path]:
-        make = partial(examples.false_alarms, self.simulator, self.space, load_network(self.detector["onnx"]))
-        return self._shards("false-alarms", self._count(10_000, 10), _SEEDS_PER_RUN // 2, make)
+        shards = self.more_scenes + self.scenes[::3]
+        return self._kept("detector", lambda: self._fit("detector", shards, self._count(48_000, 2)))
 
     @cached_property
     def segmenter(self) -> Arrays:
-        def learn() -> Arrays:
-            import torch
-
-            from bareface.train import fitting, losses, networks
-
-            torch.manual_seed(self.seed)
-            network = networks.Segmenter()
-            fit = partial(
-                fitting.fit_network,
-                network,
-                losses.segmenter_losses,
-                checkpoint=self.work / "segmenter-state.npz",
-                steps=self._count(42_000),
-                batch=32,
-                seed=self.seed,
-            )
-            fit(concatenate(self.scenes, "crop"), until=0.5)
-            fit(concatenate(self.scenes + self.false_alarms, "crop"))
-            return {"onnx": networks.to_onnx(network)}
-
-        return load_arrays(kept(self.work / "segmenter.npz", learn))
+        steps = self._count(56_000, 3)
+        self._kept("first-segmenter", lambda: self._fit("segmenter", self.scenes, steps, until=0.45))
+        return self._kept("segmenter", lambda: self._fit("segmenter", self.more_scenes + self.scenes[::2], steps))
