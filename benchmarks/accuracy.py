@@ -10,6 +10,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import count
 from pathlib import Path
 
 import click
@@ -23,7 +24,6 @@ from bareface.core.frames import Pose
 from bareface.core.rangeface import Label
 from bareface.evaluate.metrics import cmc, equal_error_rate, error_against_discard, split_scores
 from bareface.evaluate.scoring import enroll, score_table
-from bareface.facespace.fit import fit_face
 from bareface.geometry.rigid import rotation
 from bareface.match import decision
 from bareface.occlusion.pixels import cover_in_view
@@ -35,6 +35,7 @@ from bareface.train.examples import HELD_OUT
 from bareface.train.facespace import learn_space, render_people
 
 FIRST = 9 * 10**9
+MOST_COVERED = 0.75  # seen from aside, a held object can hide the whole face; such scenes are drawn again
 BANDS = {"under 20%": (0, 0.2), "20 to 40%": (0.2, 0.4), "40% and over": (0.4, 1.1)}
 load_simulator = cache(lambda sources: bareface.load_simulator(sources=sources))
 
@@ -62,7 +63,9 @@ class Run:
         if take < 0:
             usual = {"expression": rng.uniform(0, 0.2), "angles_deg": rng.normal(0, [7, 5, 3])}
         options = usual | {"window_mm": 450} | options
-        return self.simulator.capture(self.simulator.person(FIRST + person), int(rng.integers(2**62)), sensor=sensor, **options)
+        who = self.simulator.person(FIRST + person)
+        captures = (self.simulator.capture(who, int(rng.integers(2**62)), sensor=sensor, **options) for _ in count())
+        return next(each for each in captures if each.covered <= MOST_COVERED)
 
 
 def table(*header):
@@ -162,24 +165,22 @@ def hard(run):
 def variants():
     method = bareface.load_method()
 
-    def unguided(space, fit, measured_mm, visible, bare, error_mm):
-        return restore_surface(space, fit, measured_mm, visible, replace(bare, depth_mm=bare.depth_mm * np.nan), error_mm)
-
-    def still(space, pose, samples):
-        modes = space.modes_mm * (np.arange(space.modes_mm.shape[1]) < space.identities)
-        return fit_face(without_expressions.setdefault(0, replace(space, modes_mm=modes)), pose, samples)
+    def unbounded(space, fit, measured_mm, visible, cover):
+        return restore_surface(space, fit, measured_mm, visible, replace(cover, depth_mm=cover.depth_mm * np.nan))
 
     def unmasked(scan, most):
         return [each.covered_by(np.zeros(scan.shape, bool)) for each in method.locate(scan, most)]
 
-    without_expressions = {}
+    space = method.space
+    still = replace(space, modes_mm=space.modes_mm * (np.arange(space.modes_mm.shape[1]) < space.identities))
     return {
         "the whole method": method,
         "no mask: the robust fit alone": replace(method, locate=unmasked),
         "one look by the segmenter": replace(method, locate=replace(method.finder, looks=1)),
         "no edges from depth": replace(method, occlusion=lambda view, seen, surface, noise: cover_in_view(view, seen, surface, 1e6)),
-        "no estimate of the bare face by the segmenter": replace(method, restore=unguided),
-        "no expression modes": replace(method, fit=still),
+        "no bound from the occluder's depth": replace(method, restore=unbounded),
+        "no population priors": replace(method, space=replace(space, population_means=space.population_means[:0], population_covariances=space.population_covariances[:0])),
+        "no expression modes": replace(method, space=still),
     }
 
 
@@ -235,9 +236,9 @@ def matcher_of(path, group, method):
 
 
 def rates(run):
-    count, names, method = max(run.count(10_000), 16), list(SENSORS), bareface.load_method()
-    enrolled = run.map(template, [(10**6 + n, -1, names[n // 2 % 4]) for n in range(count)])
-    strangers = run.map(template, [(2 * 10**6 + n, n % 3, names[n // 2 % 4]) for n in range(count)])
+    total, names, method = max(run.count(10_000), 16), list(SENSORS), bareface.load_method()
+    enrolled = run.map(template, [(10**6 + n, -1, names[n // 2 % 4]) for n in range(total)])
+    strangers = run.map(template, [(2 * 10**6 + n, n % 3, names[n // 2 % 4]) for n in range(total)])
     found = [(n, probe) for n, (probe, _) in enumerate(strangers) if probe is not None]
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "templates.npy")
@@ -245,7 +246,7 @@ def rates(run):
         results = run.map(compare_all, [(path, found[start : start + 100]) for start in range(0, len(found), 100)])
     named, pairs = np.concatenate([best for best, _ in results]), [row for _, rows in results for row in rows]
     table("People enrolled", "Strangers' searches", "Given a name")
-    for size, wrong in zip((5, min(100, count), count), named.sum(axis=0), strict=True):
+    for size, wrong in zip((5, min(100, total), total), named.sum(axis=0), strict=True):
         line(size, len(found), int(wrong))
     stated, threshold = (1e-2, 1e-3, 1e-4, 1e-5), method.matcher(enroll(method, [("0", found[0][1])])).threshold
     table("Sensor", "Cover", "Impostor pairs", *(f"Matches at {rate:g}" for rate in stated))
@@ -322,9 +323,9 @@ def tracking(run):
         with bareface.Gallery(location) as gallery:
             for person, take in np.ndindex(people, 2):
                 gallery.enroll(str(person), run.shot(person, -1 - take, "structured_light").scan, force=True)
-        for first, count, frames in (0, run.count(200), 5), (1000, run.count(30), 300):
-            before, after, closest = zip(*run.map(swap, [(location, people, first + n, frames) for n in range(count)]), strict=True)
-            line(count, frames, sum(before), sum(after), f"{max(closest):.0f}")
+        for first, videos, frames in (0, run.count(200), 5), (1000, run.count(30), 300):
+            before, after, closest = zip(*run.map(swap, [(location, people, first + n, frames) for n in range(videos)]), strict=True)
+            line(videos, frames, sum(before), sum(after), f"{max(closest):.0f}")
 
 
 SECTIONS = {each.__name__: each for each in (sensors, hard, ablation, populations, finding, tracking, rates)}

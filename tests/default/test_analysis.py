@@ -31,21 +31,22 @@ def face(covered):
 @pytest.mark.parametrize("sensor", SENSORS)
 def test_covered_faces_are_found_marked_and_restored(simulator, sensor):
     hits = marked = hidden = 0
-    errors = []
+    errors, restored = [], []
     for seed, kind in enumerate(["hand", "mask", "scarf", "cup", "hat", "phone"]):
         capture = simulator.capture(
-            simulator.person(seed), seed, sensor=sensor, occluders=[kind], distance_mm=800
+            simulator.person(seed), seed, sensor=sensor, occluders=[kind], distance_mm=800, expression=0.3
         )
         face = bareface.analyze(capture.scan)
         judged, truth = capture.central & (capture.scan.depth_mm > 0), capture.occluded & capture.central
         assert landmark_error(face, capture.landmarks) < 10
-        assert (face.depth_mm[truth] > 0).mean() > 0.9
+        restored.extend(face.depth_mm[truth] > 0)
         assert face.occluded_fraction == pytest.approx(capture.covered, abs=0.15)
         hits += (face.occluded & truth & judged).sum()
         marked, hidden = marked + (face.occluded & judged).sum(), hidden + (truth & judged).sum()
         errors.extend(np.abs(face.depth_mm - capture.bare_mm)[truth & (face.depth_mm > 0)])
     assert min(hits / marked, hits / hidden) > 0.92
     assert np.mean(errors) < 3.5
+    assert np.mean(restored) > 0.97
 
 
 def test_measured_pixels_stay_as_measured_and_the_rest_is_marked(covered, face):

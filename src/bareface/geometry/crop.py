@@ -28,6 +28,7 @@ class Crop:
     view_pixel: Floats  # the homography from the crop's pixels to the view's
     stretch: Floats  # SHAPE: the view's depth for each millimetre of the crop's
     source_pitch_mm: float  # the size of the view's pixels on the face
+    frame_shape: tuple[int, int] | None  # the view's, if a sensor took it
 
     @property
     def distance_mm(self) -> float:
@@ -62,8 +63,7 @@ def crop_face(view: View, view_from_face: Pose) -> Crop:
         camera,
         Pose(turned, np.zeros(3)),
         view_pixel,
-        stretch,
-        source_pitch,
+        stretch, source_pitch, view.shape if view.on_scan_grid else None
     )
 
 

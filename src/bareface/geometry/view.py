@@ -21,6 +21,7 @@ class View:
     camera: Intrinsics  # without distortion
     view_from_input: Pose
     picture: NDArray[np.uint8] | None = None  # (rows, cols), grey
+    on_scan_grid: bool = False  # its pixels are the scan's own
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -54,8 +55,8 @@ def camera_view(scan: Scan) -> View | None:
             picture = np.asarray(cv2.remap(picture, *maps, cv2.INTER_LINEAR), np.uint8)
         camera = replace(camera, distortion=())
     if scan.mirrored:
-        return View(depth, replace(camera, fx=-camera.fx), MIRROR, picture)
-    return View(depth, camera, Pose.identity(), picture)
+        return View(depth, replace(camera, fx=-camera.fx), MIRROR, picture, not scan.camera.distortion)
+    return View(depth, camera, Pose.identity(), picture, not scan.camera.distortion)
 
 
 def virtual_view(
@@ -89,7 +90,7 @@ def virtual_view(
 
 def mask_in_view(scan: Scan, view: View, chosen: Bools) -> Bools:
     """A mask of the scan's pixels or vertices, on the view's pixels."""
-    if view.depth_mm is scan.depth_mm:
+    if view.on_scan_grid:
         return chosen
     if scan.triangles is not None:
         points = np.nan_to_num(view.view_from_input.apply(scan.points_mm().reshape(-1, 3)))

@@ -48,7 +48,7 @@ def grid_view(scan: Scan) -> View | None:
         .clip(0, 1e9)
         .astype(np.float32)
     )
-    return View(depth, Intrinsics(fx, fy, cx, cy), view_from_input, grey(scan.picture, scan.shape))
+    return View(depth, Intrinsics(fx, fy, cx, cy), view_from_input, grey(scan.picture, scan.shape), on_scan_grid=True)
 
 
 def surface_samples(scan: Scan) -> Floats:

@@ -6,7 +6,6 @@ It says what each pixel shows, how the pose should move, and where the bare face
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from bareface.core.camera import Intrinsics
@@ -17,6 +16,7 @@ from bareface.facespace.space import FaceSpace
 from bareface.geometry.crop import SHAPE, Crop
 from bareface.geometry.raster import render_depth
 from bareface.geometry.rigid import kabsch
+from bareface.occlusion.dark import dark_occluders, mere_holes
 
 EMPTY = 1000.0  # in the network's input, where there is no surface
 FARTHEST_MM = 300.0
@@ -31,7 +31,6 @@ class Segmentation:
     crop: Crop
     faceness: float  # the log odds that this is a face
     crop_from_face: Pose  # corrected
-    doubt_mm: float  # the expected error of that pose, along each axis
     skin: Floats  # probabilities
     objects: Floats
     hair: Floats
@@ -78,20 +77,14 @@ def segment(crop: Crop, crop_from_face: Pose, space: FaceSpace, network: Network
     points = crop.camera.unproject(expected)[::FLOW_STRIDE, ::FLOW_STRIDE].reshape(-1, 3)
     flow = flow.reshape(4, -1)
     weights = (points[:, 2] > 0) / flow[3].astype(np.float64) ** 2 + 1e-12
-    moved, doubt_mm = kabsch(points, points + flow[:3].T, weights), float(weights @ flow[3] / weights.sum())
-    objects, hair = parts[2:] * ~_mere_holes(parts[2] + parts[3] > 0.5, crop.depth_mm > 0, expected > 0)
+    moved = kabsch(points, points + flow[:3].T, weights)
+    objects, hair = parts[2:] * ~mere_holes(crop, parts[2] + parts[3] > 0.5, expected > 0)
+    objects = np.where(dark_occluders(crop, expected > 0), 1 - hair, objects)
     half = expected[::2, ::2]
     camera = Intrinsics(
         *(value / 2 for value in (crop.camera.fx, crop.camera.fy, crop.camera.cx, crop.camera.cy))
     )
     estimate = Samples(np.where(half > 0, half + bare[0], np.float32(np.nan)), camera)
     return Segmentation(
-        crop, float(faceness[0]), moved @ crop_from_face, doubt_mm, parts[1], objects, hair, estimate, bare[1]
+        crop, float(faceness[0]), moved @ crop_from_face, parts[1], objects, hair, estimate, bare[1]
     )
-
-
-def _mere_holes(covered: Bools, measured: Bools, on_face: Bools) -> Bools:
-    """Patches that return no depth and lie wholly inside the face. A dark occluder would reach in from outside it."""
-    count, patch = cv2.connectedComponents(covered.view(np.uint8))
-    size, seen, outside = (np.bincount(patch[chosen], minlength=count) for chosen in (covered, covered & measured, covered & ~on_face))
-    return ((seen < 0.15 * size) & (outside == 0))[patch]

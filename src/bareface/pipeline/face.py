@@ -104,13 +104,9 @@ class Face:
         vertices = self.view.view_from_input.apply(self.surface.vertices_mm)
         return render_depth(vertices, self.surface.triangles, self.view.camera, self.view.shape)
 
-    @property
-    def _shares_pixels(self) -> bool:
-        return self.view.depth_mm is self.scan.depth_mm
-
     @cached_property
     def _surface_in_scan_mm(self) -> Floats:
-        if self._shares_pixels:
+        if self.view.on_scan_grid:
             return self.surface_in_view_mm
         assert self.scan.camera is not None
         rows, cols = self.scan.shape
@@ -119,7 +115,7 @@ class Face:
     @cached_property
     def labels(self) -> NDArray[np.uint8]:
         """A `Label` for each pixel or vertex of the scan."""
-        if self._shares_pixels:
+        if self.view.on_scan_grid:
             return _label(self.surface_in_view_mm > 0, self.view.depth_mm > 0, self.occluded_in_view)
         points = self.scan.points_mm()
         measured = np.isfinite(points[..., 2])
@@ -150,7 +146,7 @@ class Face:
     @property
     def occluded(self) -> Bools:
         """For each pixel or vertex of the scan, whether it shows something that hides the face."""
-        return self.occluded_in_view if self._shares_pixels else self.labels == Label.OCCLUDED
+        return self.occluded_in_view if self.view.on_scan_grid else self.labels == Label.OCCLUDED
 
     @cached_property
     def depth_mm(self) -> Floats | None:

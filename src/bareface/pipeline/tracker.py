@@ -11,7 +11,7 @@ import numpy as np
 from bareface.core.errors import NoFaceError
 from bareface.core.frames import Bools, Floats
 from bareface.core.scan import Scan
-from bareface.facespace.fit import Fit, follow_face
+from bareface.facespace.fit import Fit, Samples, follow_face
 from bareface.facespace.space import FaceSpace
 from bareface.geometry.view import camera_view
 from bareface.match import decision
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 FRAMES_PER_APPROACH = 900  # 30 s of video; each frame is another try, so they share the false match rate
 _SHARED_ERROR = 0.6  # how much of a frame's error the other frames of its approach have too
 _FRAME_FMR = 1e-3  # a name also needs the frame at hand to agree with it, at this rate
+_SAME_PERSON = 4.0  # the log likelihood ratio from which a frame joins an approach
 _SEARCH_EVERY = 30  # frames, in case someone has stepped in front
 _UNCONFIRMED = "keep the face in view and uncovered"
 
@@ -67,7 +68,7 @@ class Tracker:
         method = require_default(load_method("default", model) if gallery is None else gallery.method)
         self._plain, self._method = method, replace(method, restore=self._restore)
         self._gallery, self._fmr = gallery, decision.check_rate(fmr)
-        self._approaches = 0
+        self._approaches = self._updates = 0
         self._approach: _Approach | None = None
         self._last: tuple[Face, Fit] | None = None
 
@@ -79,7 +80,7 @@ class Tracker:
         self._approach = self._last = None
 
     def update(self, scan: Scan) -> Tracked:
-        face = None
+        face, self._updates = None, self._updates + 1
         if found := self._follow(scan) or self._search(scan):
             sighting, fit = found
             approach = self._pool(Evidence.of_fit(fit))
@@ -93,7 +94,7 @@ class Tracker:
         return Tracked(face, self._approaches, approach.frames, self._identify(face, approach))
 
     def _follow(self, scan: Scan) -> tuple[Sighting, Fit] | None:
-        if self._last is None or self._approach is None or self._approach.frames % _SEARCH_EVERY == 0:
+        if self._last is None or self._updates % _SEARCH_EVERY == 0:
             return None
         face, fit = self._last
         scan = scan.in_unit(face.scan.mm_per_unit, "the size of the head") if scan.unit_candidates else scan
@@ -115,21 +116,22 @@ class Tracker:
         return None
 
     def _pool(self, frame: Evidence) -> _Approach:
-        """Add a frame to the approach, or begin another if it is likelier to show someone else."""
-        if self._approach is not None and log_ratio(frame, self._approach.evidence) > 0:
-            self._approach.total += frame
-            self._approach.frames += 1
-        else:
+        """Begin another approach if the frame is likelier to show someone else; pool it if it clearly does not."""
+        ratio = -np.inf if self._approach is None else log_ratio(frame, self._approach.evidence)
+        if self._approach is None or ratio < 0:
             self._approach = _Approach(SurfaceMemory(self._method.space), frame)
             self._approaches += 1
+        elif ratio > _SAME_PERSON:
+            self._approach.total += frame
+            self._approach.frames += 1
         return self._approach
 
     def _restore(
-        self, space: FaceSpace, fit: Fit, measured_mm: Floats, visible: Bools, *rest: object
+        self, space: FaceSpace, fit: Fit, measured_mm: Floats, visible: Bools, cover: Samples
     ) -> Surface:
         assert self._approach is not None
         return self._approach.memory.recall(
-            self._plain.restore(space, fit, measured_mm, visible, *rest), visible, fit.noise_mm
+            self._plain.restore(space, fit, measured_mm, visible, cover), visible, fit.noise_mm
         )
 
     def _identify(self, face: Face, approach: _Approach) -> Identification | None:
