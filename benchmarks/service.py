@@ -1,6 +1,6 @@
 """Speed and endurance of `bareface serve`, on loopback, with simulated people. Needs the dev extra.
 
-    python benchmarks/service.py overhead | load | kills | full-disk FOLDER | batch
+    python benchmarks/service.py overhead | load | kills | full-disk FOLDER | sizes | batch
 
 `--gallery postgresql://...` runs `load` or `kills` on a database that holds no gallery yet.
 The exit status is 1 if a check of correctness fails; timings are only printed.
@@ -270,6 +270,20 @@ def full_disk(scratch, folder):
     print(f"After {len(acknowledged)} enrolments: {reply.status_code} {reply.json()['reason']}")
     print(f"{len(lost)} lost, {len(partial)} half written; verify {matching}; enroll with space freed {again}")
     sys.exit(bool(lost or partial) or (reply.status_code, matching, again) != (503, 200, 200))
+
+
+@main.command()
+@click.option("--people", default=10)
+@click.pass_obj
+def sizes(scratch, people):
+    """The bytes that one enrolment adds to a SQLite gallery."""
+    for sensor in "laser", "structured_light", "time_of_flight", "stereo":
+        with bareface.Gallery(scratch / sensor) as gallery:
+            empty = gallery.create().path.stat().st_size
+            for person in range(people):
+                gallery.enroll(str(person), read(*frame(person, 0, sensor)), force=True)
+            each_kb = (gallery.path.stat().st_size - empty) / people / 1000
+            print(f"{sensor}: {each_kb:.0f} KB a scan on disk; a key of {gallery.refresh().keys[0].nbytes} bytes")
 
 
 @main.command()

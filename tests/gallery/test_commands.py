@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -10,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from bareface.cli import app
+from bareface.core.scan import Scan
 from bareface.model.file import BUNDLED
 from bareface.pipeline.gallery import Gallery
 from bareface.pipeline.simulation import load_simulator
@@ -111,3 +113,17 @@ def test_a_gallery_remembers_its_model_and_method(run):
     assert "uses the method zohra" in run("enroll", "g.db", "people", *CAMERA, "--method", "default", status=2)
     run("gallery", "rebuild", "g.db", "--method", "default")
     assert "match: ann" in run("identify", "g.db", "probes/ann.png", *CAMERA)
+
+
+def test_mirrored_frames_and_clouds_survive_a_new_model(tmp_path):
+    simulator = load_simulator()
+    settings = {"sensor": "laser", "angles_deg": (3, 0, 0), "expression": 0}
+    first, *probes = (
+        simulator.capture(simulator.person(person), seed, **settings).scan for seed, person in enumerate((1, 1, 2))
+    )
+    with Gallery(tmp_path / "g.db") as gallery:
+        gallery.enroll("ann", Scan.from_depth(first.depth_mm[:, ::-1], first.camera, mirrored=True))
+        gallery.enroll("bo", Scan.from_points(probes[1].points_mm().reshape(-1, 3)))
+        assert [gallery.identify(probe).match for probe in probes] == ["ann", "bo"]
+        gallery.rebuild(method=replace(gallery.method, version="a later model"))
+        assert [gallery.identify(probe).match for probe in probes] == ["ann", "bo"]

@@ -37,7 +37,6 @@ def visit(browser):
     """Opens the page, and afterwards checks that no script failed and that no other host was asked."""
     faults = []
     with browser.new_context() as context:
-
         context.set_default_timeout(120_000)
 
         def open_page(url, width, height):
@@ -130,6 +129,7 @@ def test_people_with_hostile_names_are_managed_on_a_phone(serving, visit, upload
             "buffer": upload()["data"]["intrinsics"].encode(),
         }
         page.get_by_label("Millimetres in one unit").fill("0.1")
+        page.keyboard.press("Tab")
         page.get_by_label("Intrinsics file").set_input_files(camera)
         expect(status).to_contain_text("Restored <b>ann.png")
 

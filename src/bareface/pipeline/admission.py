@@ -49,4 +49,4 @@ def contradicts(snapshot: Snapshot, matcher: Matcher, person: int | None, templa
 
 
 def _refusal(cause: str, finding: str, remedy: str) -> RefusedError:
-    return RefusedError(f"{finding}; {remedy}, or overrule this with the force option.", cause)
+    return RefusedError(f"{finding}; {remedy}, or overrule this with --force.", cause)

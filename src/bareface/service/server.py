@@ -1,5 +1,7 @@
 """Running the service under Uvicorn."""
 
+import ctypes
+import platform
 import signal
 import socket
 from collections.abc import Callable
@@ -12,10 +14,12 @@ from bareface.service.app import create_app
 from bareface.service.settings import Settings
 
 FINISH_WITHIN_S = 30
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def serve(gallery: Gallery, settings: Settings, ready: Callable[[str], None]) -> None:
     """Serve until SIGINT or SIGTERM, then finish the requests in hand. `ready` is given the service's URL."""
+    _reuse_freed_memory()
     with _listen(settings.host, settings.port) as listener:
         config = uvicorn.Config(
             create_app(gallery, settings),
@@ -39,6 +43,14 @@ def serve(gallery: Gallery, settings: Settings, ready: Callable[[str], None]) ->
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         ready(f"{'https' if settings.tls_cert else 'http'}://{host}:{listener.getsockname()[1]}")
         server.run([listener])
+
+
+def _reuse_freed_memory() -> None:
+    """Left alone, glibc hands a thread's arrays back after each scan, and faulting them in again costs 2 ms."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def _listen(host: str, port: int) -> socket.socket:
