@@ -2,7 +2,7 @@
 
     python benchmarks/papers.py detector|colombo|alyuz|zohra|thresholds|timing
 
-Each table changes one setting at a time; the row marked * has the defaults. All but `timing` are seeded.
+Each table changes one setting at a time; the first row has the defaults. All but `timing` are seeded.
 """
 
 import sys
@@ -41,7 +41,7 @@ SIMULATOR = load_simulator()
 def table(columns, measure, default, **sweeps):
     """Print `measure` of the default, then of each `name=(change, values)`; `change(value)` replaces it."""
     print(f"\n| Setting | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
-    rows = [("defaults *", default)]
+    rows = [("**defaults**", default)]
     rows += [(f"`{name}` {value}", change(value)) for name, (change, values) in sweeps.items() for value in values]
     for label, method in rows:
         print(f"| {label} | {' | '.join(f'{figure:.3f}' for figure in measure(method))} |", flush=True)
@@ -101,8 +101,8 @@ def detector():
         return [np.mean(x) for x in (errors[:60] < 12, errors[60:220] < 12, errors[:220] >= 12, errors[220:] > 0)]
 
     locate = method.locate
-    sweeps = field(locate, "scale_mm", 4, 6.5) | field(locate, "eye_curvature", 0.004, 0.014)
-    sweeps |= field(locate, "behind", 1) | field(locate, "registered", 40) | field(locate, "discard_mm", 5)
+    sweeps = field(locate, "scale_mm", 4, 6.5) | field(locate, "eye_curvature", 0.004)
+    sweeps |= field(locate, "behind", 1)
     sweeps |= field(locate, "least_faceness", 0.03, 0.05)
     table(["Clear found", "Occluded found", "Misplaced", "Face in an empty scene"], measure, locate, **sweeps)
 
