@@ -73,7 +73,9 @@ def table(*header):
 
 
 def line(*cells):
-    print("| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
+    print(
+        "| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )
 
 
 def judge(capture, method="default"):
@@ -85,7 +87,12 @@ def judge(capture, method="default"):
         row |= {"template": face.template, "quality": face.quality, "marked": (face.occluded & measured).sum()}
         if np.mean([np.linalg.norm(face.landmarks[name] - point) for name, point in capture.landmarks.items()]) < 12:
             errors = np.abs(face.depth_mm - capture.bare_mm)[hidden & (face.depth_mm > 0)]
-            row |= {"found": 1, "hit": (face.occluded & measured & hidden).sum(), "error": errors.sum(), "restored": len(errors)}
+            row |= {
+                "found": 1,
+                "hit": (face.occluded & measured & hidden).sum(),
+                "error": errors.sum(),
+                "restored": len(errors),
+            }
             row["within"], row["judged"] = within_two_sigma(face, capture)
     return row
 
@@ -93,11 +100,15 @@ def judge(capture, method="default"):
 def within_two_sigma(face, capture):
     """Compare the restored cells with the bare head, seen from the front as they are."""
     grid, cells = face.range_face.grid, face.range_face.labels == Label.OCCLUDED
-    points = face.view_from_face.inverse().apply(capture.scan.camera.unproject(capture.bare_mm)[capture.central & capture.occluded])
+    points = face.view_from_face.inverse().apply(
+        capture.scan.camera.unproject(capture.bare_mm)[capture.central & capture.occluded]
+    )
     col, row = (pixel.astype(np.float32)[None, :30_000] for pixel in grid.project(points))
     if not cells.any() or not len(points):
         return 0, 0
-    z_mm, sigma_mm = (cv2.remap(image, col, row, cv2.INTER_LINEAR)[0] for image in (face.range_face.z_mm, face.range_face.sigma_mm))
+    z_mm, sigma_mm = (
+        cv2.remap(image, col, row, cv2.INTER_LINEAR)[0] for image in (face.range_face.z_mm, face.range_face.sigma_mm)
+    )
     return (np.abs(z_mm - points[:30_000, 2]) < 2 * sigma_mm).sum(), np.isfinite(z_mm).sum()
 
 
@@ -108,19 +119,39 @@ def figures(rows):
     def ratio(above, below):
         return float(sum(row[above] for row in rows) / max(sum(row[below] for row in rows), 1))
 
-    return len(rows), float(np.mean([row["found"] for row in rows])), ratio("hit", "marked"), ratio("hit", "true"), ratio("error", "restored"), ratio("within", "judged")
+    return (
+        len(rows),
+        float(np.mean([row["found"] for row in rows])),
+        ratio("hit", "marked"),
+        ratio("hit", "true"),
+        ratio("error", "restored"),
+        ratio("within", "judged"),
+    )
 
 
 def recognition(people, method=None):
     """rank-1, EER and the share named rightly, for people whose first two rows are enrolled."""
     method = method or bareface.load_method()
-    enrolled = enroll(method, [(str(n), row["template"]) for n, rows in enumerate(people) for row in rows[:2] if row["template"] is not None])
-    names, probes = [str(n) for n in range(len(people))], [(n, row) for n, rows in enumerate(people) for row in rows[2:]]
-    scores, own = score_table(method.matcher(enrolled), names, [row["template"] for _, row in probes]), np.array([n for n, _ in probes])
+    enrolled = enroll(
+        method,
+        [(str(n), row["template"]) for n, rows in enumerate(people) for row in rows[:2] if row["template"] is not None],
+    )
+    names, probes = (
+        [str(n) for n in range(len(people))],
+        [(n, row) for n, rows in enumerate(people) for row in rows[2:]],
+    )
+    scores, own = (
+        score_table(method.matcher(enrolled), names, [row["template"] for _, row in probes]),
+        np.array([n for n, _ in probes]),
+    )
     threshold = method.matcher(enrolled).threshold(decision.comparison_rate(decision.IDENTIFY_FMR, len(people)))
     for (n, row), scored in zip(probes, scores, strict=True):
         row["accepted"] = bool(scored[n] >= max(threshold, scored.max()))
-    return float(cmc(scores, own)[0]), equal_error_rate(*split_scores(scores, own)), float(np.mean([row["accepted"] for _, row in probes]))
+    return (
+        float(cmc(scores, own)[0]),
+        equal_error_rate(*split_scores(scores, own)),
+        float(np.mean([row["accepted"] for _, row in probes])),
+    )
 
 
 def sitting(run, person, sensor, method="default", **options):
@@ -136,12 +167,17 @@ def sensors(run):
         line(sensor, *figures(rows), *recognition(people))
         probes += rows
     table("Occluder", *FIGURES, "accepted")
-    groups = {f"{kind} (never trained on)" if kind in HELD_OUT else kind: [r for r in probes if r["kind"] == kind] for kind in KINDS}
+    groups = {
+        f"{kind} (never trained on)" if kind in HELD_OUT else kind: [r for r in probes if r["kind"] == kind]
+        for kind in KINDS
+    }
     groups |= {name: [r for r in probes if low <= r["covered"] < high] for name, (low, high) in BANDS.items()}
     for name, rows in groups.items():
         line(name, *figures(rows), float(np.mean([row["accepted"] for row in rows]))) if rows else None
     table("Worst quality discarded", "Not accepted")
-    discarded, failed = error_against_discard(np.array([r["quality"] for r in probes]), np.array([not r["accepted"] for r in probes]))
+    discarded, failed = error_against_discard(
+        np.array([r["quality"] for r in probes]), np.array([not r["accepted"] for r in probes])
+    )
     for share in 0, 0.05, 0.1, 0.2, 0.4:
         line(f"{share:.0%}", float(np.interp(share, discarded, failed)))
 
@@ -177,16 +213,28 @@ def variants():
         "the whole method": method,
         "no mask: the robust fit alone": replace(method, locate=unmasked),
         "one look by the segmenter": replace(method, locate=replace(method.finder, looks=1)),
-        "no edges from depth": replace(method, occlusion=lambda view, seen, surface, noise: cover_in_view(view, seen, surface, 1e6)),
+        "no edges from depth": replace(
+            method, occlusion=lambda view, seen, surface, noise: cover_in_view(view, seen, surface, 1e6)
+        ),
         "no bound from the occluder's depth": replace(method, restore=unbounded),
-        "no population priors": replace(method, space=replace(space, population_means=space.population_means[:0], population_covariances=space.population_covariances[:0])),
+        "no population priors": replace(
+            method,
+            space=replace(
+                space,
+                population_means=space.population_means[:0],
+                population_covariances=space.population_covariances[:0],
+            ),
+        ),
         "no expression modes": replace(method, space=still),
     }
 
 
 def ablation(run):
     table("Variant", *FIGURES, "rank1", "eer", "accepted")
-    captures = [[run.shot(n, take, ("laser", "structured_light")[n // 2 % 2]) for take in range(-2, 3)] for n in range(run.count(80))]
+    captures = [
+        [run.shot(n, take, ("laser", "structured_light")[n // 2 % 2]) for take in range(-2, 3)]
+        for n in range(run.count(80))
+    ]
     for name, method in variants().items():
         people = [[judge(capture, method) for capture in own] for own in captures]
         line(name, *figures([row for rows in people for row in rows[2:]]), *recognition(people))
@@ -200,7 +248,9 @@ def populations(run):
         other = next(name for name in heads if name != tested)
         training = (draw_person(seed, other, heads[other], detail=False) for seed in range(800))
         space = learn_space(*render_people(training, np.random.default_rng(0)))
-        captures = [[run.shot(2 * n + side, take, "structured_light") for take in range(-2, 3)] for n in range(run.count(50))]
+        captures = [
+            [run.shot(2 * n + side, take, "structured_light") for take in range(-2, 3)] for n in range(run.count(50))
+        ]
         for name, method in ("both", whole), (other, replace(whole, space=space)):
             people = [[judge(capture, method) for capture in own] for own in captures]
             line(name, tested, *figures([row for rows in people for row in rows[2:]]), *recognition(people))
@@ -252,22 +302,42 @@ def rates(run):
     table("Sensor", "Cover", "Impostor pairs", *(f"Matches at {rate:g}" for rate in stated))
     for index, sensor in [*enumerate(names), (None, "all")]:
         for band, (low, high) in BANDS.items() if index is not None else [("all", (0, 2))]:
-            chosen = [row for (n, _), row in zip(found, pairs, strict=True) if index in (None, n // 2 % 4) and low <= strangers[n][1] < high]
+            chosen = [
+                row
+                for (n, _), row in zip(found, pairs, strict=True)
+                if index in (None, n // 2 % 4) and low <= strangers[n][1] < high
+            ]
             scores = np.concatenate([[], *chosen])
-            line(sensor, band, len(scores), *(f"{(scores >= threshold(rate)).sum()} ({(scores >= threshold(rate)).sum() / max(len(scores), 1) / rate:.2f})" for rate in stated))
+            matches = {rate: (scores >= threshold(rate)).sum() for rate in stated}
+            line(
+                sensor,
+                band,
+                len(scores),
+                *(f"{n} ({n / max(len(scores), 1) / rate:.2f})" for rate, n in matches.items()),
+            )
 
 
 def turned_head(run, seed):
     rng, person = np.random.default_rng([FIRST, seed]), run.simulator.person(FIRST + seed)
     bust = run.simulator.bust(person, seed, [rng.choice(list(KINDS))] * (seed % 4 == 3))
     quaternion = rng.normal(size=4)
-    pose = Pose(rotation(2 * np.arccos(quaternion[0] / np.linalg.norm(quaternion)) * quaternion[1:] / np.linalg.norm(quaternion[1:])), rng.normal(0, 300, 3))
+    pose = Pose(
+        rotation(
+            2 * np.arccos(quaternion[0] / np.linalg.norm(quaternion)) * quaternion[1:] / np.linalg.norm(quaternion[1:])
+        ),
+        rng.normal(0, 300, 3),
+    )
     head = np.s_[: len(person.model.triangles)] if seed % 4 == 0 else np.s_[:]
     vertices = bust.vertices_mm[: len(person.neutral_mm)] if seed % 4 == 1 else bust.vertices_mm
     scan = bareface.Scan.from_points(pose.apply(vertices), None if seed % 4 == 1 else bust.triangles[head])
     with suppress(bareface.NoFaceError):
         face = bareface.analyze(scan)
-        return np.mean([np.linalg.norm(face.landmarks[name] - pose.apply(point)) for name, point in bust.landmarks.items()]) < 12
+        return (
+            np.mean(
+                [np.linalg.norm(face.landmarks[name] - pose.apply(point)) for name, point in bust.landmarks.items()]
+            )
+            < 12
+        )
     return False
 
 
@@ -284,7 +354,11 @@ def false_face(run, seed):
 
 def finding(run):
     table("Test", "Scans", "Faces found")
-    line("heads, clouds and busts in any orientation, one in four covered", run.count(200), sum(run.map(turned_head, range(run.count(200)))))
+    line(
+        "heads, clouds and busts in any orientation, one in four covered",
+        run.count(200),
+        sum(run.map(turned_head, range(run.count(200)))),
+    )
     line("scenes without a face", run.count(500), sum(run.map(false_face, range(run.count(500)))))
 
 
@@ -313,7 +387,10 @@ def swap(run, job):
 
 
 def tracking(run):
-    one, ten = (float(np.concatenate(errors).mean()) for errors in zip(*run.map(pooled_error, range(run.count(60))), strict=True))
+    one, ten = (
+        float(np.concatenate(errors).mean())
+        for errors in zip(*run.map(pooled_error, range(run.count(60))), strict=True)
+    )
     table("Frames", "hidden_mm")
     line("one", one)
     line("ten, pooled", ten)
@@ -324,7 +401,9 @@ def tracking(run):
             for person, take in np.ndindex(people, 2):
                 gallery.enroll(str(person), run.shot(person, -1 - take, "structured_light").scan, force=True)
         for first, videos, frames in (0, run.count(200), 5), (1000, run.count(30), 300):
-            before, after, closest = zip(*run.map(swap, [(location, people, first + n, frames) for n in range(videos)]), strict=True)
+            before, after, closest = zip(
+                *run.map(swap, [(location, people, first + n, frames) for n in range(videos)]), strict=True
+            )
             line(videos, frames, sum(before), sum(after), f"{max(closest):.0f}")
 
 

@@ -58,11 +58,24 @@ class Peers:
 
     def open3d_pose(self, scan):
         nearest = np.percentile(scan.depth_mm[::4, ::4][scan.depth_mm[::4, ::4] > 0], 0.5)
-        scene = _cloud(scan.camera.unproject(scan.depth_mm)[(scan.depth_mm > 0) & (scan.depth_mm < nearest + 350)], (0, 0, 0))
-        checks = [registration.CorrespondenceCheckerBasedOnEdgeLength(0.9), registration.CorrespondenceCheckerBasedOnDistance(7.5)]
+        scene = _cloud(
+            scan.camera.unproject(scan.depth_mm)[(scan.depth_mm > 0) & (scan.depth_mm < nearest + 350)], (0, 0, 0)
+        )
+        checks = [
+            registration.CorrespondenceCheckerBasedOnEdgeLength(0.9),
+            registration.CorrespondenceCheckerBasedOnDistance(7.5),
+        ]
         rough = registration.registration_ransac_based_on_feature_matching(
-            self.face, scene, self.features, _features(scene), False, 7.5,
-            registration.TransformationEstimationPointToPoint(), 3, checks, registration.RANSACConvergenceCriteria(100_000, 0.999),
+            self.face,
+            scene,
+            self.features,
+            _features(scene),
+            False,
+            7.5,
+            registration.TransformationEstimationPointToPoint(),
+            3,
+            checks,
+            registration.RANSACConvergenceCriteria(100_000, 0.999),
         )
         return self._icp(scene, rough.transformation)
 
@@ -75,7 +88,9 @@ class Peers:
 
     def small_gicp_track(self, scan, last):
         scene, tree = small_gicp.preprocess_points(_near(scan, last), VOXEL_MM)
-        found = small_gicp.align(scene, self.gicp_face, tree, _matrix(last), max_correspondence_distance=10, max_iterations=30)
+        found = small_gicp.align(
+            scene, self.gicp_face, tree, _matrix(last), max_correspondence_distance=10, max_iterations=30
+        )
         return _pose(found.T_target_source)
 
     def skimage_restore(self, z_mm, hidden):

@@ -11,6 +11,12 @@ def approach(simulator, person, seed, frames, *, sensor="structured_light", firs
     for frame in range(first, first + frames):
         shift = way * (abs((frame + 9) % 36 - 18) * -15.0) + [0, 0, 15]
         yield simulator.capture(
-            person, seed, sensor=sensor, occluders=[kind], angles_deg=angles + turning * np.sin(frame / 10),
-            frame=frame, hand_shift_mm=shift, window_mm=window_mm,
+            person,
+            seed,
+            sensor=sensor,
+            occluders=[kind],
+            angles_deg=angles + turning * np.sin(frame / 10),
+            frame=frame,
+            hand_shift_mm=shift,
+            window_mm=window_mm,
         )

@@ -99,12 +99,17 @@ def probes(folder, most=150):
     index = json.loads((folder / "truth/index.json").read_text())
     entries = [each for each in index["scans"] if each["occluder"] != "none"][:most]
     read = partial(read_scan, intrinsics=folder / "intrinsics.json", mm_per_unit=index["mm_per_unit"])
-    return [read(folder / each["file"]) for each in entries], [np.array(list(each["landmarks"].values())) for each in entries]
+    return [read(folder / each["file"]) for each in entries], [
+        np.array(list(each["landmarks"].values())) for each in entries
+    ]
 
 
 def found(truth):
     def judge(results):
-        right = [each is not None and np.linalg.norm(each - true, axis=1).mean() < 12 for each, true in zip(results, truth, strict=True)]
+        right = [
+            each is not None and np.linalg.norm(each - true, axis=1).mean() < 12
+            for each, true in zip(results, truth, strict=True)
+        ]
         return f"found {np.mean(right):.2f}"
 
     return judge
@@ -119,7 +124,13 @@ def analysis(scratch, sets):
     for folder in sets or [simulated(scratch, sensor) for sensor in ("laser", "structured_light")]:
         scans, truth = probes(folder)
         ours = timed(f"`analyze`, {folder.name}", landmarks, scans, found(truth))
-        theirs = timed(f"Open3D's pose, {folder.name}", lambda scan: peers.open3d_pose(scan).apply(peers.space.landmarks_mm), scans, found(truth), memory=False)
+        theirs = timed(
+            f"Open3D's pose, {folder.name}",
+            lambda scan: peers.open3d_pose(scan).apply(peers.space.landmarks_mm),
+            scans,
+            found(truth),
+            memory=False,
+        )
         print(f"| | | | | {theirs / ours:.1f} times as fast |")
 
 
@@ -130,10 +141,17 @@ def methods(scratch, sets):
     space, peers, cases = bareface.load_method().space, Peers(bareface.load_method().space), []
     for seed, scan in enumerate(scans[:20]):
         person = SIMULATOR.person(FIRST + seed)
-        cases.append((range_image(person.neutral_mm, person.model.triangles), bareface.analyze(scan).range_face.labels == Label.OCCLUDED))
+        cases.append(
+            (
+                range_image(person.neutral_mm, person.model.triangles),
+                bareface.analyze(scan).range_face.labels == Label.OCCLUDED,
+            )
+        )
 
     def error(results):
-        errors = [np.abs(result - z_mm)[hidden & space.region] for result, (z_mm, hidden) in zip(results, cases, strict=True)]
+        errors = [
+            np.abs(result - z_mm)[hidden & space.region] for result, (z_mm, hidden) in zip(results, cases, strict=True)
+        ]
         return f"hidden {np.concatenate(errors).mean():.1f} mm, without noise"
 
     timed("scikit-image's inpainting alone", lambda case: peers.skimage_restore(*case), cases, error)
@@ -153,7 +171,13 @@ def tracking(scratch, sets):
     print(f"| | | | | tracking costs {timed('`Tracker.update`', tracked, captures, judge) / whole:.2f} of that |")
     steps = [(each.scan, (captures[i - 1] if i % 40 else each).view_from_face) for i, each in enumerate(captures)]
     for name, follow in ("Open3D", peers.open3d_track), ("small_gicp", peers.small_gicp_track):
-        timed(f"{name}'s ICP from the true last pose", lambda step, f=follow: f(*step).apply(peers.space.landmarks_mm), steps, judge, memory=False)
+        timed(
+            f"{name}'s ICP from the true last pose",
+            lambda step, f=follow: f(*step).apply(peers.space.landmarks_mm),
+            steps,
+            judge,
+            memory=False,
+        )
 
 
 def big_mesh(splits):
@@ -191,7 +215,9 @@ def files(scratch, sets):
             mesh.export(path := scratch / f"bust.{suffix}")
             timed(f"read {suffix}, {size}", read, [path] * 2)
         timed(f"`analyze`, any orientation, {size}", bareface.analyze, [read(path)] * 3)
-        for kind in ("ply", "obj", "stl", "glb") if len(mesh.vertices) < 10**5 else ("ply",) * (len(mesh.vertices) < 10**6):
+        for kind in (
+            ("ply", "obj", "stl", "glb") if len(mesh.vertices) < 10**5 else ("ply",) * (len(mesh.vertices) < 10**6)
+        ):
             timed(f"clean and write {kind}, {size}", partial(outputs, clean=kind), [[bareface.analyze(read(path))]] * 2)
 
 
@@ -200,7 +226,11 @@ def interfaces(scratch, sets):
     camera = folder / "intrinsics.json"
     enrolments, paths = sorted(folder.glob("gallery/*/*.png")), sorted(folder.glob("probes/*.png"))
     read = partial(read_scan, intrinsics=camera)
-    timed("Python: simulate a frame", lambda seed: SIMULATOR.capture(SIMULATOR.person(seed), seed, occluders=["hand"]), range(20))
+    timed(
+        "Python: simulate a frame",
+        lambda seed: SIMULATOR.capture(SIMULATOR.person(seed), seed, occluders=["hand"]),
+        range(20),
+    )
     with bareface.Gallery(location) as gallery:
 
         def enroll(path):
@@ -208,7 +238,8 @@ def interfaces(scratch, sets):
                 gallery.enroll(path.parent.name, read(path))
 
         def first(results):
-            return f"rank-1 {np.mean([bool(r.candidates) and r.candidates[0].name == p.stem[:4] for r, p in zip(results, paths, strict=True)]):.2f}"
+            firsts = [each.candidates[0].name if each.candidates else "" for each in results]
+            return f"rank-1 {np.mean(np.array(firsts) == [path.stem[:4] for path in paths]):.2f}"
 
         timed("Python: read and analyze", lambda path: bareface.analyze(read(path)), paths)
         timed("Python: read and enroll", enroll, enrolments)
@@ -217,7 +248,11 @@ def interfaces(scratch, sets):
     with serving(location, scratch / "audit.log") as (_, client):
 
         def post(route, path, **fields):
-            client.post(f"/v1/{route}", files={"scan": (path.name, path.read_bytes()), "intrinsics": ("camera.json", camera.read_bytes())}, data=fields).raise_for_status()
+            client.post(
+                f"/v1/{route}",
+                files={"scan": (path.name, path.read_bytes()), "intrinsics": ("camera.json", camera.read_bytes())},
+                data=fields,
+            ).raise_for_status()
 
         timed("HTTP: restore", partial(post, "restore"), paths, memory=False)
         timed("HTTP: identify", partial(post, "identify"), paths, memory=False)
@@ -233,9 +268,19 @@ def interfaces(scratch, sets):
         ("identify", [location, folder / "probes"], len(paths)),
         ("verify", [location, "p000", folder / "probes"], len(paths)),
     ):
-        process(f"`bareface {name}`, each of {count} scans, start included", *command, name, *words, *flags, repeats=2, scans=count)
+        process(
+            f"`bareface {name}`, each of {count} scans, start included",
+            *command,
+            name,
+            *words,
+            *flags,
+            repeats=2,
+            scans=count,
+        )
     process("`bareface simulate`, each of 60 scans", *command, "simulate", "-o", scratch / "{}", repeats=1, scans=60)
-    process("`bareface evaluate`, 150 scans, every method", *command, "evaluate", folder, "-o", scratch / "{}", repeats=1)
+    process(
+        "`bareface evaluate`, 150 scans, every method", *command, "evaluate", folder, "-o", scratch / "{}", repeats=1
+    )
 
 
 SECTIONS = {section.__name__: section for section in (analysis, tracking, methods, files, interfaces)}

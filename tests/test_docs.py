@@ -24,7 +24,9 @@ def examples(simulator, tmp_path_factory):
     shots = {"frame.png": (0, "hand_mouth"), "probes/a.png": (0, "glasses"), "probes/b.png": (1, "hand_eye")}
     shots |= {f"people/{name}/{take}.png": (person,) for person, name in enumerate(["ann", "bo"]) for take in range(2)}
     for seed, (file, (person, *occluders)) in enumerate(shots.items()):
-        scan = simulator.capture(simulator.person(person), seed, occluders=occluders, distance_mm=650, angles_deg=(5, 0, 0), expression=0).scan
+        scan = simulator.capture(
+            simulator.person(person), seed, occluders=occluders, distance_mm=650, angles_deg=(5, 0, 0), expression=0
+        ).scan
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
         (folder / file).write_bytes(depth_png(scan.depth_mm))
         (folder / file).with_name("camera.json").write_bytes(camera_json(scan.camera, scan.shape, 1.0))

@@ -18,9 +18,7 @@ def landmark_error(face, landmarks):
 
 @pytest.fixture(scope="module")
 def covered(simulator):
-    return simulator.capture(
-        simulator.person(2), 3, occluders=["hand_mouth"], distance_mm=700, angles_deg=(10, 0, 5)
-    )
+    return simulator.capture(simulator.person(2), 3, occluders=["hand_mouth"], distance_mm=700, angles_deg=(10, 0, 5))
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +29,7 @@ def face(covered):
 @pytest.mark.parametrize("sensor", SENSORS)
 def test_covered_faces_are_found_marked_and_restored(simulator, sensor):
     hits = marked = hidden = 0
-    errors, restored = [], []
+    errors, restored, shares = [], [], []
     for seed, kind in enumerate(["hand", "mask", "scarf", "cup", "hat", "phone"]):
         capture = simulator.capture(
             simulator.person(seed), seed, sensor=sensor, occluders=[kind], distance_mm=800, expression=0.3
@@ -40,12 +38,13 @@ def test_covered_faces_are_found_marked_and_restored(simulator, sensor):
         judged, truth = capture.central & (capture.scan.depth_mm > 0), capture.occluded & capture.central
         assert landmark_error(face, capture.landmarks) < 10
         restored.extend(face.depth_mm[truth] > 0)
-        assert face.occluded_fraction == pytest.approx(capture.covered, abs=0.15)
+        shares.append(face.occluded_fraction - capture.covered)
         hits += (face.occluded & truth & judged).sum()
         marked, hidden = marked + (face.occluded & judged).sum(), hidden + (truth & judged).sum()
         errors.extend(np.abs(face.depth_mm - capture.bare_mm)[truth & (face.depth_mm > 0)])
     assert min(hits / marked, hits / hidden) > 0.92
     assert np.mean(errors) < 3.5
+    assert np.abs(shares).mean() < 0.07
     assert np.mean(restored) > 0.97
 
 
@@ -53,10 +52,7 @@ def test_measured_pixels_stay_as_measured_and_the_rest_is_marked(covered, face):
     visible = face.labels == Label.VISIBLE
     np.testing.assert_array_equal(face.depth_mm[visible], covered.scan.depth_mm[visible])
     assert (covered.scan.depth_mm[face.labels == Label.MISSING] == 0).all()
-    assert (
-        face.surface.sigma_mm[face.surface.restored].mean()
-        > face.surface.sigma_mm[~face.surface.restored].mean()
-    )
+    assert face.surface.sigma_mm[face.surface.restored].mean() > face.surface.sigma_mm[~face.surface.restored].mean()
     assert face.visibility["mouth"] < 0.3 < 0.7 < face.visibility["forehead"]
     assert "uncover the mouth" in face.advice
 
@@ -71,9 +67,7 @@ def test_what_lies_under_the_mask_cannot_reach_the_template(covered):
     templates = []
     for nearer_mm in (0, 30):
         scan = Scan.from_depth(
-            covered.scan.depth_mm - nearer_mm * covered.occluded,
-            covered.scan.camera,
-            landmarks=covered.landmarks,
+            covered.scan.depth_mm - nearer_mm * covered.occluded, covered.scan.camera, landmarks=covered.landmarks
         )
         templates.append(bareface.analyze(scan, occluded=covered.occluded).template)
     assert np.corrcoef(*templates)[0, 1] > 0.99
@@ -87,9 +81,7 @@ def test_an_empty_scene_has_no_face(simulator, seed):
 
 def test_a_flat_print_in_the_shape_of_a_head_is_no_face(covered):
     flat = np.where(
-        covered.bare_mm > 0,
-        700 + np.random.default_rng(0).normal(0, 1, covered.bare_mm.shape),
-        covered.scan.depth_mm,
+        covered.bare_mm > 0, 700 + np.random.default_rng(0).normal(0, 1, covered.bare_mm.shape), covered.scan.depth_mm
     )
     with pytest.raises(NoFaceError):
         bareface.analyze(Scan.from_depth(flat, covered.scan.camera))
@@ -101,9 +93,7 @@ def test_nonsense_gives_no_face_and_never_a_crash(seed, scale, size, as_depth):
     values = np.abs(np.random.default_rng(seed).normal(0, scale, (size, 3 * size)))
     with pytest.raises(NoFaceError):
         bareface.analyze(
-            Scan.from_depth(values, Intrinsics(50, 50, 9, 9))
-            if as_depth
-            else Scan.from_points(values.reshape(-1, 3))
+            Scan.from_depth(values, Intrinsics(50, 50, 9, 9)) if as_depth else Scan.from_points(values.reshape(-1, 3))
         )
 
 
@@ -131,9 +121,7 @@ def test_a_bust_is_found_in_any_orientation_and_unit(simulator, seed):
         (1.0, 10.0, 1000.0)[seed % 3],
     )
     pose = Pose(rotation(rng.normal(0, 2, 3)), rng.normal(0, 300, 3))
-    scan = Scan.from_points(
-        pose.apply(bust.vertices_mm) / unit, bust.triangles, unit_candidates=(1.0, 10.0, 1000.0)
-    )
+    scan = Scan.from_points(pose.apply(bust.vertices_mm) / unit, bust.triangles, unit_candidates=(1.0, 10.0, 1000.0))
     face = bareface.analyze(scan)
     assert face.scan.mm_per_unit == unit
     assert landmark_error(face, {name: pose.apply(point) for name, point in bust.landmarks.items()}) < 5
@@ -141,9 +129,7 @@ def test_a_bust_is_found_in_any_orientation_and_unit(simulator, seed):
 
 def test_an_organised_cloud_is_labelled_on_its_own_grid(covered, face):
     organised = bareface.analyze(Scan.from_points(covered.scan.points_mm() * [1, -1, -1]))
-    assert (
-        landmark_error(organised, {name: point * [1, -1, -1] for name, point in face.landmarks.items()}) < 0.5
-    )
+    assert landmark_error(organised, {name: point * [1, -1, -1] for name, point in face.landmarks.items()}) < 0.5
     assert (organised.occluded != face.occluded).sum() < 0.05 * face.occluded.sum()
 
 
@@ -158,10 +144,7 @@ def test_two_faces_come_nearest_first_and_a_landmark_picks_one(simulator):
 
 def test_a_users_landmarks_are_kept_and_absurd_ones_refused(covered):
     assert (
-        landmark_error(
-            bareface.analyze(replace(covered.scan, landmarks=covered.landmarks)), covered.landmarks
-        )
-        < 0.01
+        landmark_error(bareface.analyze(replace(covered.scan, landmarks=covered.landmarks)), covered.landmarks) < 0.01
     )
     with pytest.raises(bareface.InputError, match="millimetres"):
         bareface.analyze(
@@ -173,11 +156,24 @@ def test_neutral_removes_most_of_an_expression(simulator):
     before = after = 0
     for seed in range(5):
         posed, rest = (
-            simulator.capture(simulator.person(seed), seed, sensor="laser", expression=level)
-            for level in (1, 0)
+            simulator.capture(simulator.person(seed), seed, sensor="laser", expression=level) for level in (1, 0)
         )
         face = bareface.analyze(posed.scan)
         judged = rest.central & (face.depth_mm > 0) & (face.neutral().depth_mm > 0)
         before += np.abs(face.depth_mm - rest.bare_mm)[judged].mean()
         after += np.abs(face.neutral().depth_mm - rest.bare_mm)[judged].mean()
     assert after < 0.7 * before
+
+
+@pytest.mark.parametrize("skin", [(230, 180, 150), (95, 60, 45)])
+def test_a_colour_picture_shows_tape_that_depth_cannot_on_any_skin(simulator, skin):
+    capture = simulator.capture(simulator.person(3), 1, distance_mm=650, angles_deg=(0, 0, 0), picture=True)
+    picture = (capture.scan.picture[..., None] / capture.scan.picture[capture.central].max() * skin).clip(0, 255)
+    tape = np.linalg.norm(capture.scan.points_mm() - (capture.landmarks["nose_tip"] + [35, 5, 30]), axis=-1) < 22
+    taped = np.where(tape[..., None], (110, 160, 220), picture)
+    plain, marked = (
+        bareface.analyze(replace(capture.scan, picture=each.astype(np.uint8))) for each in (picture, taped)
+    )
+    assert not plain.is_occluded
+    assert marked.occluded[tape & capture.central].mean() > 0.5
+    assert marked.occluded[~tape & capture.central].mean() < 0.02

@@ -24,9 +24,7 @@ def seen(identity, rng, precision=3.0):
 
 def shot(simulator, person, seed, *occluders, **options):
     options = {"distance_mm": 700, "angles_deg": (5, 0, 0), "window_mm": 400} | options
-    return simulator.capture(
-        simulator.person(person), 100 * person + seed, occluders=occluders, **options
-    ).scan
+    return simulator.capture(simulator.person(person), 100 * person + seed, occluders=occluders, **options).scan
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +44,7 @@ def test_the_log_ratio_is_that_of_the_two_gaussian_models():
     def likelihood(shared):
         return multivariate_normal(cov=[[total + 1 / 3, shared], [shared, total + 1 / 3]]).logpdf(pairs).sum()
 
-    assert log_ratio(first, second) == pytest.approx(
-        likelihood(total) - likelihood(evidence.BETWEEN_POPULATIONS)
-    )
+    assert log_ratio(first, second) == pytest.approx(likelihood(total) - likelihood(evidence.BETWEEN_POPULATIONS))
 
 
 @given(st.integers(0, 999), st.floats(0.01, 30))
@@ -76,12 +72,8 @@ def test_a_large_gallery_is_searched_to_the_same_end_as_by_comparing_everyone():
 
 def test_covered_people_are_named_and_strangers_are_not(simulator, gallery):
     kinds = ["hand_mouth", "glasses", "hat", "scarf", "hand_eye", "cup"]
-    answers = [
-        gallery.identify(shot(simulator, person, 5, kinds[person % 6])) for person in range(2 * PEOPLE)
-    ]
-    assert [answer.candidates[0].name for answer in answers[:PEOPLE]] == [
-        f"p{person}" for person in range(PEOPLE)
-    ]
+    answers = [gallery.identify(shot(simulator, person, 5, kinds[person % 6])) for person in range(2 * PEOPLE)]
+    assert [answer.candidates[0].name for answer in answers[:PEOPLE]] == [f"p{person}" for person in range(PEOPLE)]
     assert sum(answer.decision == "match" for answer in answers[:PEOPLE]) >= PEOPLE - 1
     assert not any(answer.match for answer in answers[PEOPLE:])
 
@@ -115,9 +107,7 @@ def test_a_picture_may_veto_but_never_grant(simulator, gallery):
 
 
 def test_background_and_exposure_do_not_reach_the_picture_score(simulator, gallery):
-    capture = simulator.capture(
-        simulator.person(1), 8, distance_mm=700, picture=True, occluders=["hand_mouth"]
-    )
+    capture = simulator.capture(simulator.person(1), 8, distance_mm=700, picture=True, occluders=["hand_mouth"])
     changed = np.where(
         (capture.bare_mm > 0) & ~capture.occluded, capture.scan.picture * 0.7, 255 - capture.scan.picture
     )
@@ -149,9 +139,7 @@ def test_the_calibrate_command_stores_its_result_and_enrols_nobody(command, tmp_
         "at least 10"
         in command("calibrate", tmp_path / "g.db", tmp_path / "site/gallery/p000", *camera, status=2).stderr
     )
-    done = json.loads(
-        command("calibrate", tmp_path / "g.db", tmp_path / "site/gallery", *camera, "--json").stdout
-    )
+    done = json.loads(command("calibrate", tmp_path / "g.db", tmp_path / "site/gallery", *camera, "--json").stdout)
     with bareface.Gallery(tmp_path / "g.db") as gallery:
         assert gallery.calibration["offset"] == done["calibration"]["offset"]
         assert (gallery.names(), done["impostor_pairs"]) == (["ann"], 90)
@@ -161,9 +149,16 @@ def frames(simulator, person, count, seed=3):
     """A hand sweeps across a slowly turning face."""
     for frame in range(count):
         yield simulator.capture(
-            simulator.person(person), seed, occluders=["hand_mouth"], distance_mm=700, angles_deg=(frame - 5, 0, 0),
-            expression=0.5, frame=frame, hand_shift_mm=(0, 12 * (frame - count + 1), 5), window_mm=None,
-        )  # fmt: skip
+            simulator.person(person),
+            seed,
+            occluders=["hand_mouth"],
+            distance_mm=700,
+            angles_deg=(frame - 5, 0, 0),
+            expression=0.5,
+            frame=frame,
+            hand_shift_mm=(0, 12 * (frame - count + 1), 5),
+            window_mm=None,
+        )
 
 
 def test_tracking_knows_from_earlier_frames_what_the_hand_now_hides(simulator):
@@ -189,14 +184,8 @@ def test_the_next_person_does_not_inherit_a_name_and_a_lost_face_is_found_again(
 
 
 def test_the_track_command_prints_a_line_a_frame(command, tmp_path):
-    command(
-        "simulate", "-o", tmp_path / "set", "--people", 1, "--probes", 0, "--enrolments", 3, "--distance", 650
-    )
+    command("simulate", "-o", tmp_path / "set", "--people", 1, "--probes", 0, "--enrolments", 3, "--distance", 650)
     person, camera = tmp_path / "set/gallery/p000", ["--intrinsics", tmp_path / "set/intrinsics.json"]
     command("enroll", tmp_path / "g.db", person / "p000_e0.png", "--name", "ann", *camera)
     lines = command("track", person, "--gallery", tmp_path / "g.db", *camera, "--json").stdout.splitlines()
-    assert [(line["frames"], line["match"]) for line in map(json.loads, lines)] == [
-        (1, "ann"),
-        (2, "ann"),
-        (3, "ann"),
-    ]
+    assert [(line["frames"], line["match"]) for line in map(json.loads, lines)] == [(1, "ann"), (2, "ann"), (3, "ann")]

@@ -27,7 +27,9 @@ def test_a_seed_fixes_everything_and_an_occluder_changes_nothing_else(simulator)
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_hides_part_of_the_face_from_in_front(simulator, kind):
-    captures = (simulator.capture(simulator.person(1), seed, occluders=[kind], scene=False, **EASY) for seed in range(2, 9))
+    captures = (
+        simulator.capture(simulator.person(1), seed, occluders=[kind], scene=False, **EASY) for seed in range(2, 9)
+    )
     capture = next(each for each in captures if each.scan.depth_mm[each.occluded].any())  # some return no depth
     ahead = capture.bare_mm - capture.scan.depth_mm
     measured = capture.central & (capture.scan.depth_mm > 0)
@@ -39,12 +41,8 @@ def test_each_kind_hides_part_of_the_face_from_in_front(simulator, kind):
 @pytest.mark.parametrize("sensor", ["structured_light", "stereo"])
 def test_triangulating_sensors_grow_noisier_with_distance(simulator, sensor):
     def error(distance_mm):
-        capture = simulator.capture(
-            simulator.person(0), 1, sensor=sensor, distance_mm=distance_mm, window_mm=300
-        )
-        return np.abs(capture.scan.depth_mm - capture.bare_mm)[
-            capture.central & (capture.scan.depth_mm > 0)
-        ].mean()
+        capture = simulator.capture(simulator.person(0), 1, sensor=sensor, distance_mm=distance_mm, window_mm=300)
+        return np.abs(capture.scan.depth_mm - capture.bare_mm)[capture.central & (capture.scan.depth_mm > 0)].mean()
 
     assert error(1500) > 1.8 * error(500)
 
@@ -74,9 +72,7 @@ def test_an_unknown_kind_lists_the_known_ones(simulator):
 
 @pytest.mark.parametrize("sensor", SENSORS)
 def test_a_written_set_reads_without_flags_and_agrees_with_its_truth(command, tmp_path, sensor):
-    command(
-        "simulate", "-o", tmp_path, "--people", 1, "--probes", 1, "--sensor", sensor, "--occluder", "hat+hand"
-    )
+    command("simulate", "-o", tmp_path, "--people", 1, "--probes", 1, "--sensor", sensor, "--occluder", "hat+hand")
     entry = json.loads((tmp_path / "truth/index.json").read_text())["scans"][-1]
     scan = bareface.read_scan(tmp_path / entry["file"], intrinsics=tmp_path / "intrinsics.json")
     bare, hidden = (cv2.imread(str(tmp_path / f"truth/p000_0.{name}.png"), -1) for name in ("bare", "mask"))
@@ -90,19 +86,7 @@ def test_users_meshes_cover_users_scans(command, tmp_path):
     import trimesh
 
     trimesh.creation.box((0.07, 0.1, 0.02)).subdivide().subdivide().export(tmp_path / "box.stl")
-    command(
-        "simulate",
-        "-o",
-        tmp_path / "own",
-        "--people",
-        1,
-        "--probes",
-        0,
-        "--enrolments",
-        1,
-        "--sensor",
-        "laser",
-    )
+    command("simulate", "-o", tmp_path / "own", "--people", 1, "--probes", 0, "--enrolments", 1, "--sensor", "laser")
     camera = ["--intrinsics", tmp_path / "own/intrinsics.json"]
     command(
         "simulate",
@@ -120,7 +104,7 @@ def test_users_meshes_cover_users_scans(command, tmp_path):
     )
     bare, covered = json.loads((tmp_path / "out/truth/index.json").read_text())["scans"]
     assert (bare["person"], bare["covered"]) == ("p000", 0)
-    assert bareface.analyze(
-        bareface.read_scan(tmp_path / "out" / covered["file"])
-    ).occluded_fraction == pytest.approx(covered["covered"], abs=0.1)
+    assert bareface.analyze(bareface.read_scan(tmp_path / "out" / covered["file"])).occluded_fraction == pytest.approx(
+        covered["covered"], abs=0.1
+    )
     assert covered["covered"] > 0.03

@@ -39,9 +39,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one_and_exports_what_it_learnt(made, 
     from bareface.train import fitting, losses, networks
 
     kind, loss = (
-        (networks.Detector, losses.detector_losses)
-        if name == "plan"
-        else (networks.Segmenter, losses.segmenter_losses)
+        (networks.Detector, losses.detector_losses) if name == "plan" else (networks.Segmenter, losses.segmenter_losses)
     )
     chosen = {key: value for key, value in made.items() if key.startswith(name)}
     monkeypatch.setattr(fitting, "_CHECKPOINT_EVERY", 2)
@@ -51,13 +49,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one_and_exports_what_it_learnt(made, 
         torch.manual_seed(0)
         network = kind()
         fitting.fit_network(
-            network,
-            lambda *given: (next(left), loss(*given))[1],
-            chosen,
-            tmp_path / file,
-            steps=5,
-            batch=4,
-            seed=0,
+            network, lambda *given: (next(left), loss(*given))[1], chosen, tmp_path / file, steps=5, batch=4, seed=0
         )
         return network.eval()
 
@@ -96,8 +88,7 @@ def test_a_space_fitted_to_other_people_restores_them_better(simulator, tmp_path
         errors = []
         for each in map(capture, range(50, 56)):
             hidden = each.central & (
-                np.indices(each.central.shape)[0]
-                < each.scan.camera.project(each.landmarks["left_eye_inner"])[1] - 12
+                np.indices(each.central.shape)[0] < each.scan.camera.project(each.landmarks["left_eye_inner"])[1] - 12
             )
             face = bareface.analyze(each.scan, model=model, occluded=hidden)
             errors.append(np.abs(face.depth_mm - each.bare_mm)[hidden & (face.depth_mm > 0)].mean())

@@ -28,12 +28,7 @@ from bareface.cli.tally import Tally, say
 @json_option
 @worker_options
 def calibrate(
-    location: str,
-    inputs: tuple[Path, ...],
-    read: ScanReader,
-    model: Path | None,
-    as_json: bool,
-    workers: Workers,
+    location: str, inputs: tuple[Path, ...], read: ScanReader, model: Path | None, as_json: bool, workers: Workers
 ) -> None:
     """Refit GALLERY's thresholds on your own scans, in one subfolder a person, two or more each.
 
@@ -48,16 +43,14 @@ def calibrate(
     people: dict[str, list[Probe]] = {}
     for file, result in analysed(make_probe, gallery, listing, read, workers):
         if not isinstance(result, Probe):
-            tally.add(result) if result["status"] == "error" else say(
-                f"{file.path}: no face; left out.", err=True
-            )
+            tally.add(result) if result["status"] == "error" else say(f"{file.path}: no face; left out.", err=True)
         elif len(file.relative.parts) > 1:
             people.setdefault(file.relative.parts[0], []).append(result)
     done = calibrate_gallery(gallery, people)
     lines = [
         f"Calibrated on {done.people} people and {done.impostor_pairs} pairs of different people.",
         f"That supports false match rates down to {done.supported_fmr:.2g}; rarer ones are extrapolated.",
-        f"At the default rate, verify accepts {done.accepted_after:.1%} of these people's scans ({done.accepted_before:.1%} before).",
+        f"By default, verify accepts {done.accepted_after:.1%} of their scans ({done.accepted_before:.1%} before).",
         f"A picture {'may now help to' if done.calibration.picture_grants else 'cannot'} grant a match.",
     ]
     for line in [json.dumps(asdict(done))] if as_json else lines:

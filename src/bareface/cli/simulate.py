@@ -7,14 +7,7 @@ from typing import Any
 import click
 
 from bareface.batch.workers import Workers
-from bareface.cli.options import (
-    EXISTING_PATH,
-    ScanReader,
-    list_scans,
-    model_option,
-    scan_options,
-    worker_options,
-)
+from bareface.cli.options import EXISTING_PATH, ScanReader, list_scans, model_option, scan_options, worker_options
 from bareface.cli.tally import Tally, counted, say
 
 _COUNT = click.IntRange(0, 500_000)
@@ -22,54 +15,29 @@ _COUNT = click.IntRange(0, 500_000)
 
 @click.command()
 @click.option(
-    "-o",
-    "--output",
-    "folder",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    help="A new folder.",
+    "-o", "--output", "folder", type=click.Path(file_okay=False, path_type=Path), required=True, help="A new folder."
 )
 @click.option("--people", type=_COUNT, default=10, show_default=True)
 @click.option("--enrolments", type=_COUNT, default=2, show_default=True, help="Clear scans of each person.")
-@click.option(
-    "--probes", type=_COUNT, default=4, show_default=True, help="Scans to recognise, for each person."
-)
+@click.option("--probes", type=_COUNT, default=4, show_default=True, help="Scans to recognise, for each person.")
 @click.option("--empty", type=_COUNT, default=0, help="Scenes with nobody in them.")
+@click.option("--sensor", default="structured_light", show_default=True, help="Or laser, time_of_flight, stereo.")
 @click.option(
-    "--sensor", default="structured_light", show_default=True, help="Or laser, time_of_flight, stereo."
+    "--occluder", "occluders", metavar="KIND", multiple=True, help="hand, mask, none, hat+scarf...  [default: all]"
 )
+@click.option("--mesh", "meshes", type=EXISTING_PATH, multiple=True, help="Your own occluders: the kind 'mesh'.")
 @click.option(
-    "--occluder",
-    "occluders",
-    metavar="KIND",
-    multiple=True,
-    help="hand, mask, none, hat+scarf...  [default: all]",
-)
-@click.option(
-    "--mesh", "meshes", type=EXISTING_PATH, multiple=True, help="Your own occluders: the kind 'mesh'."
-)
-@click.option(
-    "--distance",
-    "distance_mm",
-    metavar="MM",
-    type=click.FloatRange(200, 2500),
-    help="[default: as the sensor is used]",
+    "--distance", "distance_mm", metavar="MM", type=click.FloatRange(200, 2500), help="[default: as the sensor is used]"
 )
 @click.option("--picture", is_flag=True, help="Also write aligned grey pictures.")
 @click.option("--bystanders", is_flag=True, help="Put a second person in each probe.")
-@click.option(
-    "--scans", type=EXISTING_PATH, help="Cover these bare scans of yours in place of simulated people."
-)
-@click.option(
-    "--sources", type=EXISTING_PATH, help="The public material, for finer heads and more occluders."
-)
+@click.option("--scans", type=EXISTING_PATH, help="Cover these bare scans of yours in place of simulated people.")
+@click.option("--sources", type=EXISTING_PATH, help="The public material, for finer heads and more occluders.")
 @click.option("--seed", type=click.IntRange(0, 999), default=0, show_default=True)
 @scan_options
 @model_option
 @worker_options
-def simulate(
-    people: int, empty: int, scans: Path | None, read: ScanReader, workers: Workers, **settings: Any
-) -> None:
+def simulate(people: int, empty: int, scans: Path | None, read: ScanReader, workers: Workers, **settings: Any) -> None:
     """Render covered faces, with their true masks and bare faces."""
     from bareface.report.simulated import SimulatedSet
 

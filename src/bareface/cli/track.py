@@ -4,14 +4,7 @@ from pathlib import Path
 
 import click
 
-from bareface.cli.options import (
-    ScanReader,
-    inputs_argument,
-    json_option,
-    list_scans,
-    model_option,
-    scan_options,
-)
+from bareface.cli.options import ScanReader, inputs_argument, json_option, list_scans, model_option, scan_options
 from bareface.cli.tally import Record, Tally
 
 
@@ -19,22 +12,13 @@ from bareface.cli.tally import Record, Tally
 @inputs_argument
 @click.option("--gallery", metavar="GALLERY", help="Recognise the person among those enrolled here.")
 @click.option(
-    "--fmr",
-    type=float,
-    default=1e-3,
-    show_default=True,
-    help="False matches for each approach of up to 30 s.",
+    "--fmr", type=float, default=1e-3, show_default=True, help="False matches for each approach of up to 30 s."
 )
 @scan_options
 @model_option
 @json_option
 def track(
-    inputs: tuple[Path, ...],
-    gallery: str | None,
-    fmr: float,
-    read: ScanReader,
-    model: Path | None,
-    as_json: bool,
+    inputs: tuple[Path, ...], gallery: str | None, fmr: float, read: ScanReader, model: Path | None, as_json: bool
 ) -> None:
     """Follow a face through frames, taken in the order of their names, and pool what they show."""
     from contextlib import nullcontext
@@ -53,11 +37,7 @@ def track(
 
         def follow(file: ScanFile) -> Record:
             tracked = tracker.update(read(file))
-            record = {
-                "source": str(file.path),
-                "status": "no_face",
-                "reason": "No face was found in this frame.",
-            }
+            record = {"source": str(file.path), "status": "no_face", "reason": "No face was found in this frame."}
             if tracked.face is not None:
                 record = face_report(tracked.face, file.path)
             answer = {} if tracked.identification is None else tracked.identification.to_json()
@@ -69,9 +49,5 @@ def track(
 
 
 def _describe(record: Record) -> str:
-    told = (
-        f"approach {record['approach']}, frame {record['frames']}, {record['occluded_fraction']:.0%} hidden"
-    )
-    return (
-        f"{told}, {record['match'] or record['decision'].replace('_', ' ')}" if "decision" in record else told
-    )
+    told = f"approach {record['approach']}, frame {record['frames']}, {record['occluded_fraction']:.0%} hidden"
+    return f"{told}, {record['match'] or record['decision'].replace('_', ' ')}" if "decision" in record else told

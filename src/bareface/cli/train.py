@@ -4,39 +4,22 @@ from pathlib import Path
 
 import click
 
-from bareface.cli.options import (
-    EXISTING_PATH,
-    ScanReader,
-    list_scans,
-    method_option,
-    model_option,
-    scan_options,
-)
+from bareface.cli.options import EXISTING_PATH, ScanReader, list_scans, method_option, model_option, scan_options
 from bareface.cli.tally import say
 from bareface.core.errors import InputError
 
 
 @click.command()
 @click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    required=True,
-    help="The model file to write.",
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The model file to write."
 )
 @click.option("--sources", type=EXISTING_PATH, help="The public material: rebuild the whole model from it.")
 @click.option("--scans", type=EXISTING_PATH, help="Your own scans of bare faces: fit the face space to them.")
 @click.option(
-    "--work",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="For checkpoints.  [default: OUTPUT.work]",
+    "--work", type=click.Path(file_okay=False, path_type=Path), help="For checkpoints.  [default: OUTPUT.work]"
 )
-@click.option(
-    "--size", type=click.FloatRange(0, 20, min_open=True), default=1.0, help="Scale the data and the steps."
-)
-@click.option(
-    "--leave-out", metavar="NAME", multiple=True, help="A further kind of occluder, or ict or makehuman."
-)
+@click.option("--size", type=click.FloatRange(0, 20, min_open=True), default=1.0, help="Scale the data and the steps.")
+@click.option("--leave-out", metavar="NAME", multiple=True, help="A further kind of occluder, or ict or makehuman.")
 @click.option("--seed", type=click.IntRange(0, 99), default=0, show_default=True)
 @method_option()
 @model_option
@@ -61,24 +44,16 @@ def train(
 
     if not output.absolute().parent.is_dir():
         raise InputError(f"{output}: its folder does not exist; create it first.")
-    own = (
-        None if scans is None else map(read, tqdm(list_scans([scans], read).scans, unit="scan", disable=None))
-    )
+    own = None if scans is None else map(read, tqdm(list_scans([scans], read).scans, unit="scan", disable=None))
     if method != "default":
         building.build_method(method, own, output, model, sources=sources, seed=seed)
     elif own is not None and sources is None:
         building.build_from_scans(own, output, model)
     elif sources is not None and own is None:
         recipe = Recipe(
-            sources,
-            work or output.with_name(f"{output.name}.work"),
-            seed,
-            size,
-            (*Recipe.leave_out, *leave_out),
+            sources, work or output.with_name(f"{output.name}.work"), seed, size, (*Recipe.leave_out, *leave_out)
         )
         building.build_from_sources(recipe, output)
     else:
-        raise InputError(
-            "Give either --sources, to rebuild the model, or --scans, to fit its face space to your own."
-        )
+        raise InputError("Give either --sources, to rebuild the model, or --scans, to fit its face space to your own.")
     say(f"Wrote {output}; use it with --model.", err=True)

@@ -27,16 +27,10 @@ class Intrinsics:
 
     def __post_init__(self) -> None:
         distortion = tuple(map(float, self.distortion))
-        if (
-            not np.isfinite([self.fx, self.fy, self.cx, self.cy, *distortion]).all()
-            or not self.fx
-            or self.fy <= 0
-        ):
+        if not np.isfinite([self.fx, self.fy, self.cx, self.cy, *distortion]).all() or not self.fx or self.fy <= 0:
             raise InputError(f"{self} is not a camera: give finite numbers, with fx and fy in pixels.")
         if len(distortion) not in (0, 4, 5, 8):
-            raise InputError(
-                f"{len(distortion)} distortion terms were given; give 4, 5 or 8 in OpenCV's order."
-            )
+            raise InputError(f"{len(distortion)} distortion terms were given; give 4, 5 or 8 in OpenCV's order.")
         object.__setattr__(self, "distortion", distortion if any(distortion) else ())
 
     @property
@@ -53,9 +47,7 @@ class Intrinsics:
         x, y = points_mm[..., 0] / points_mm[..., 2], points_mm[..., 1] / points_mm[..., 2]
         if self.distortion:
             rays = np.stack([x, y, np.ones_like(x)], axis=-1).reshape(-1, 3).astype(np.float64)
-            pixels, _ = cv2.projectPoints(
-                rays, np.zeros(3), np.zeros(3), self.matrix, np.array(self.distortion)
-            )
+            pixels, _ = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), self.matrix, np.array(self.distortion))
             return pixels[..., 0].reshape(x.shape), pixels[..., 1].reshape(x.shape)
         return x * float(self.fx) + float(self.cx), y * float(self.fy) + float(self.cy)
 
@@ -84,9 +76,7 @@ class Orthographic:
 
     def __post_init__(self) -> None:
         if not 0 < self.mm_per_pixel < np.inf:
-            raise InputError(
-                f"A pixel size of {self.mm_per_pixel} mm is not possible; give a positive number."
-            )
+            raise InputError(f"A pixel size of {self.mm_per_pixel} mm is not possible; give a positive number.")
 
     def project(self, points_mm: Floats) -> tuple[Floats, Floats]:
         return points_mm[..., 0] / self.mm_per_pixel, points_mm[..., 1] / self.mm_per_pixel

@@ -64,11 +64,7 @@ class Pose:
 
     def __matmul__(self, other: "Pose") -> "Pose":
         """`a_from_b @ b_from_c` is `a_from_c`."""
-        return Pose(
-            self.rotation @ other.rotation, self.rotation @ other.translation_mm + self.translation_mm
-        )
+        return Pose(self.rotation @ other.rotation, self.rotation @ other.translation_mm + self.translation_mm)
 
 
-FRONTAL = np.diag(
-    [1.0, -1.0, -1.0]
-)  # rotation of view_from_face for an upright face that looks at the camera
+FRONTAL = np.diag([1.0, -1.0, -1.0])  # rotation of view_from_face for an upright face that looks at the camera

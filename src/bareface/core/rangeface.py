@@ -36,9 +36,7 @@ class Grid:
     def xy_mm(self) -> Floats:
         """(rows, cols, 2)"""
         rows, cols = np.indices(self.shape, dtype=np.float32)
-        return np.stack(
-            [(cols - (self.cols - 1) / 2) * self.pitch_mm, self.top_mm - rows * self.pitch_mm], axis=-1
-        )
+        return np.stack([(cols - (self.cols - 1) / 2) * self.pitch_mm, self.top_mm - rows * self.pitch_mm], axis=-1)
 
     def project(self, points_mm: Floats) -> tuple[Floats, Floats]:
         """Column and row of points (..., 2 or 3) in the face frame."""

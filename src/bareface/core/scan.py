@@ -25,17 +25,13 @@ class Scan:
 
     depth_mm: Floats | None = None  # (rows, cols) float32, 0 where nothing was measured
     camera: Camera | None = None  # set with `depth_mm`
-    vertices_mm: Floats | None = (
-        None  # (n, 3), or (rows, cols, 3) if organised; NaN where nothing was measured
-    )
+    vertices_mm: Floats | None = None  # (n, 3), or (rows, cols, 3) if organised; NaN where nothing was measured
     triangles: Ints | None = None  # (m, 3) indices of the flattened vertices
     picture: NDArray[np.uint8] | None = None  # grey or RGB: one value for each pixel or vertex
     mirrored: bool = False
     landmarks: Mapping[str, Floats] = field(default_factory=dict)  # the user's own, overriding the detector
     mm_per_unit: float = 1.0  # the file's unit, in which results are written
-    unit_candidates: tuple[
-        float, ...
-    ] = ()  # if not empty, `mm_per_unit` is a guess and the head's size decides
+    unit_candidates: tuple[float, ...] = ()  # if not empty, `mm_per_unit` is a guess and the head's size decides
     integer_depth: bool = False  # the file held whole numbers, so restored depth is written as such
     source: str = ""
     assumptions: Mapping[str, Assumption] = field(default_factory=dict)
@@ -45,9 +41,7 @@ class Scan:
         """A depth image in millimetres. Zero, negative, NaN and infinite values are holes."""
         given = np.asarray(depth_mm)
         if given.ndim != 2 or given.size == 0 or given.dtype.kind not in "uif":
-            raise InputError(
-                f"Depth must be a 2D array of numbers, not {given.dtype} of shape {given.shape}."
-            )
+            raise InputError(f"Depth must be a 2D array of numbers, not {given.dtype} of shape {given.shape}.")
         if not isinstance(camera, Camera):
             raise InputError(f"A depth image needs an Intrinsics or an Orthographic camera, not {camera!r}.")
         with np.errstate(over="ignore"):
@@ -58,9 +52,7 @@ class Scan:
         return cls(depth_mm=depth, camera=camera, **details)._checked()
 
     @classmethod
-    def from_points(
-        cls, vertices_mm: ArrayLike, triangles: ArrayLike | None = None, **details: Any
-    ) -> "Scan":
+    def from_points(cls, vertices_mm: ArrayLike, triangles: ArrayLike | None = None, **details: Any) -> "Scan":
         """A cloud, an organised cloud or a mesh in millimetres, in any orientation."""
         vertices = np.array(vertices_mm, dtype=np.float64, order="C")
         if vertices.ndim not in (2, 3) or vertices.shape[-1] != 3 or vertices.size == 0:

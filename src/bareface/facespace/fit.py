@@ -39,18 +39,13 @@ class Level:
 
 
 @lru_cache(maxsize=16)
-def level(
-    space: FaceSpace, *, coarse: bool, identities: int | None = None, expressions: int | None = None
-) -> Level:
+def level(space: FaceSpace, *, coarse: bool, identities: int | None = None, expressions: int | None = None) -> Level:
     """The strongest identity modes come last, so that the end of the Cholesky factor is their marginal."""
     others = np.arange(space.identities, space.modes_mm.shape[1])[:expressions]
     terms = np.concatenate([others, np.arange(space.identities)[:identities][::-1]])
     cells = space.coarse_mesh[0] if coarse else np.arange(len(space.cells))
     return Level(
-        cells,
-        terms,
-        np.ascontiguousarray(space.modes_mm[np.ix_(cells, terms)]),
-        len(cells) / len(space.cells),
+        cells, terms, np.ascontiguousarray(space.modes_mm[np.ix_(cells, terms)]), len(cells) / len(space.cells)
     )
 
 
@@ -63,17 +58,12 @@ class Fit:
     noise_mm: float = 3.0  # of one cell, along the normal
     redundancy: float = 6.0  # how many neighbouring cells share their error
     expression: float = 1.0  # the standard deviation of the expression's weights
-    factor: Floats | None = (
-        None  # lower Cholesky factor of the posterior precision of the last level's unknowns
-    )
+    factor: Floats | None = None  # lower Cholesky factor of the posterior precision of the last level's unknowns
 
     @classmethod
     def mean(cls, space: FaceSpace, camera_from_face: Pose) -> "Fit":
         return cls(
-            camera_from_face,
-            np.zeros(space.modes_mm.shape[1], dtype=np.float32),
-            space.mean_mm,
-            np.zeros(POSE_TERMS),
+            camera_from_face, np.zeros(space.modes_mm.shape[1], dtype=np.float32), space.mean_mm, np.zeros(POSE_TERMS)
         )
 
 
@@ -110,10 +100,7 @@ def residuals(space: FaceSpace, fit: Fit, samples: Samples, cells: Ints | slice 
     slope_x, slope_y = space.slopes(fit.z_mm, cells)
     (x, y), z = space.xy_mm[:, cells], fit.z_mm[cells]
     pose = fit.camera_from_face
-    seen_at = (
-        pose.rotation.astype(np.float32) @ np.array([x, y, z])
-        + pose.translation_mm.astype(np.float32)[:, None]
-    )
+    seen_at = pose.rotation.astype(np.float32) @ np.array([x, y, z]) + pose.translation_mm.astype(np.float32)[:, None]
     col, row = samples.camera.project(seen_at.T)
     measured = cv2.remap(samples.depth_mm, col[None], row[None], cv2.INTER_LINEAR, borderValue=(np.nan,))[0]
     eye_x, eye_y, eye_z = (-pose.translation_mm @ pose.rotation).tolist()
@@ -128,21 +115,13 @@ def motion_of(space: FaceSpace, z_mm: Floats, cells: Ints | slice = np.s_[:]) ->
     """(6, cells): how z changes with a small turn and shift of the face."""
     slope_x, slope_y = space.slopes(z_mm, cells)
     (x, y), z = space.xy_mm[:, cells], z_mm[cells]
-    return np.array(
-        [y + z * slope_y, -x - z * slope_x, y * slope_x - x * slope_y, -slope_x, -slope_y, np.ones_like(z)]
-    )
+    return np.array([y + z * slope_y, -x - z * slope_x, y * slope_x - x * slope_y, -slope_x, -slope_y, np.ones_like(z)])
 
 
 def refine(
-    space: FaceSpace,
-    fit: Fit,
-    samples: Samples,
-    at: Level,
-    *,
-    steps: int = 1,
-    choose_expression: bool = False,
+    space: FaceSpace, fit: Fit, samples: Samples, at: Level, *, steps: int = 1, choose_expression: bool = False
 ) -> Fit:
-    """Take `steps` steps with one linearisation. `choose_expression` first picks the likeliest strength of expression."""
+    """Take `steps` steps with one linearisation. `choose_expression` first picks its likeliest strength."""
     factor = None
     for _ in range(steps):
         found = residuals(space, fit, samples, at.cells)
@@ -177,11 +156,7 @@ def moved(space: FaceSpace, fit: Fit, at: Level, step: Floats) -> Fit:
     weights[at.terms] += step[POSE_TERMS:]
     pose = fit.camera_from_face @ Pose(rotation(step[:3]), step[3:POSE_TERMS])
     return replace(
-        fit,
-        camera_from_face=pose,
-        weights=weights,
-        z_mm=space.surface_mm(weights),
-        drift=fit.drift + step[:POSE_TERMS],
+        fit, camera_from_face=pose, weights=weights, z_mm=space.surface_mm(weights), drift=fit.drift + step[:POSE_TERMS]
     )
 
 
@@ -207,9 +182,7 @@ def _posterior(
     """The log evidence for this strength of expression, up to a constant; that strength; the Cholesky factor."""
     prior, now = _prior(space, at, expression), _unknowns(fit, at)
     total = curvature.copy(order="F")
-    np.einsum("ii->i", total)[:] += (
-        prior + 1e-5 * curvature.diagonal()
-    )  # the Gram matrix has float32's rounding
+    np.einsum("ii->i", total)[:] += prior + 1e-5 * curvature.diagonal()  # the Gram matrix has float32's rounding
     factor = lapack.dpotrf(total, lower=1, overwrite_a=1)[0]
     gain = blas.dtrsv(factor, gradient - prior * now, lower=1)
     return (

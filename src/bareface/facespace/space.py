@@ -85,13 +85,9 @@ class FaceSpace:
     def _neighbours(self) -> tuple[NDArray[Any], ...]:
         own = np.arange(len(self.cells))
         index = np.pad(self.image(own, -1), 1, constant_values=-1)
-        found = [
-            part[self.region]
-            for part in (index[1:-1, :-2], index[1:-1, 2:], index[:-2, 1:-1], index[2:, 1:-1])
-        ]
+        found = [part[self.region] for part in (index[1:-1, :-2], index[1:-1, 2:], index[:-2, 1:-1], index[2:, 1:-1])]
         steps = [
-            (1 / GRID.pitch_mm / (1 + ((a >= 0) & (b >= 0)))).astype(np.float32)
-            for a, b in (found[:2], found[2:])
+            (1 / GRID.pitch_mm / (1 + ((a >= 0) & (b >= 0)))).astype(np.float32) for a, b in (found[:2], found[2:])
         ]
         return *(np.where(side >= 0, side, own) for side in found), *steps
 

@@ -63,11 +63,11 @@ def crop_face(view: View, view_from_face: Pose) -> Crop:
         camera,
         Pose(turned, np.zeros(3)),
         view_pixel,
-        stretch, source_pitch, view.shape if view.on_scan_grid else None
+        stretch,
+        source_pitch,
+        view.shape if view.on_scan_grid else None,
     )
 
 
-def _warp(
-    image: NDArray[Any], source_pixel: Floats, shape: tuple[int, int], interpolation: int
-) -> NDArray[Any]:
+def _warp(image: NDArray[Any], source_pixel: Floats, shape: tuple[int, int], interpolation: int) -> NDArray[Any]:
     return cv2.warpPerspective(image, source_pixel, shape[::-1], flags=interpolation | cv2.WARP_INVERSE_MAP)

@@ -37,9 +37,7 @@ def rasterize(col: Floats, row: Floats, height: Floats, triangles: Ints, shape: 
     return image.reshape(shape)
 
 
-def _fragments(
-    x: Floats, y: Floats, z: Floats, area: Floats, first: Floats, lines: Floats, width: int
-) -> Fragments:
+def _fragments(x: Floats, y: Floats, z: Floats, area: Floats, first: Floats, lines: Floats, width: int) -> Fragments:
     """Split triangles into spans along rows, and spans into pixels."""
     dx, dy, dz = x[1:] - x[0], y[1:] - y[0], z[1:] - z[0]
     along_x, along_y = (dz[0] * dy[1] - dz[1] * dy[0]) / area, (dz[1] * dx[0] - dz[0] * dx[1]) / area

@@ -94,7 +94,9 @@ def mask_in_view(scan: Scan, view: View, chosen: Bools) -> Bools:
         return chosen
     if scan.triangles is not None:
         points = np.nan_to_num(view.view_from_input.apply(scan.points_mm().reshape(-1, 3)))
-        depth = render_depth(points, scan.triangles[chosen.ravel()[scan.triangles].sum(axis=1) > 1], view.camera, view.shape)
+        depth = render_depth(
+            points, scan.triangles[chosen.ravel()[scan.triangles].sum(axis=1) > 1], view.camera, view.shape
+        )
         return (depth > 0) & (np.abs(depth - view.depth_mm) < 0.5)
     shown = view.depth_mm[view.depth_mm > 0]
     range_mm = (float(shown.min(initial=1e9)) - 20, float(shown.max(initial=0)) + 20)

@@ -53,9 +53,7 @@ def plan_of_view(view: View, farthest_mm: float = RANGE_MM[1]) -> Plan:
         sampled = np.ascontiguousarray(view.depth_mm[::step, ::step])
         chosen = np.flatnonzero((sampled > near) & (sampled <= min(far, farthest_mm)))
         row, z = chosen // sampled.shape[1], sampled.ravel()[chosen]
-        x = ((chosen - row * sampled.shape[1]).astype(np.float32) * step - float(camera.cx)) / float(
-            camera.fx
-        )
+        x = ((chosen - row * sampled.shape[1]).astype(np.float32) * step - float(camera.cx)) / float(camera.fx)
         parts.append((x * z, (row.astype(np.float32) * step - float(camera.cy)) / float(camera.fy) * z, z))
         near = max(near, far)
     return plan_of_points(*(np.concatenate(values) for values in zip(*parts, strict=True)))

@@ -72,10 +72,7 @@ def _in_points(scan: Scan, network: Network) -> Iterator[list[Proposal]]:
         for way in product((-1, 0, 1), repeat=3)
         if any(way)
     ]
-    yield [
-        proposal(each)
-        for each in _distinct([each for turned in sides for each in from_side(turned, range(4))])
-    ]
+    yield [proposal(each) for each in _distinct([each for turned in sides for each in from_side(turned, range(4))])]
 
 
 def _distinct(found: list[Detection]) -> list[Detection]:
@@ -83,9 +80,7 @@ def _distinct(found: list[Detection]) -> list[Detection]:
     kept: list[Detection] = []
     for each in sorted(found, key=lambda each: -each.votes):
         pose = each.view_from_face
-        if not any(
-            same_place(pose, other) and angle_deg(pose.rotation, other.rotation) < 50 for other, _ in kept
-        ):
+        if not any(same_place(pose, other) and angle_deg(pose.rotation, other.rotation) < 50 for other, _ in kept):
             kept.append(each)
         if len(kept) == _MOST_ORIENTATIONS:
             break

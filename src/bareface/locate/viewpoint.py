@@ -43,11 +43,7 @@ def grid_view(scan: Scan) -> View | None:
         or np.hypot(fx * x / z + cx - col, fy * y / z + cy - row).max() > 1
     ):
         return None
-    depth = (
-        np.nan_to_num(scan.vertices_mm[..., 2] * view_from_input.rotation[2, 2])
-        .clip(0, 1e9)
-        .astype(np.float32)
-    )
+    depth = np.nan_to_num(scan.vertices_mm[..., 2] * view_from_input.rotation[2, 2]).clip(0, 1e9).astype(np.float32)
     return View(depth, Intrinsics(fx, fy, cx, cy), view_from_input, grey(scan.picture, scan.shape), on_scan_grid=True)
 
 
@@ -58,9 +54,7 @@ def surface_samples(scan: Scan) -> Floats:
     if scan.triangles is not None:
         step = len(scan.triangles) // _MOST_SAMPLES + 1
         first, second, third = points[scan.triangles[::step].T]
-        area = np.nan_to_num(
-            np.linalg.norm(np.cross(second - first, third - first), axis=1) * step / 2
-        ).cumsum()
+        area = np.nan_to_num(np.linalg.norm(np.cross(second - first, third - first), axis=1) * step / 2).cumsum()
         count = int(min(1.5 * area[-1] / _SAMPLE_MM**2, _MOST_SAMPLES))
         chosen = np.searchsorted(area, (np.arange(count) + 0.5) / max(count, 1) * area[-1])
         u, v = np.sort(rng.random((2, count, 1)), axis=0)
@@ -85,29 +79,18 @@ def view_of_face(scan: Scan, samples_mm: Floats, samples_from_face: Pose) -> tup
 
     def seen_from(eye: Floats) -> tuple[float, Pose, Intrinsics]:
         turned, focal = look_at(centre - eye, down), float(np.linalg.norm(centre - eye)) / _PITCH_MM
-        pose, camera = (
-            Pose(turned, -turned @ eye),
-            Intrinsics(focal, focal, (_PIXELS - 1) / 2, (_PIXELS - 1) / 2),
-        )
+        pose, camera = (Pose(turned, -turned @ eye), Intrinsics(focal, focal, (_PIXELS - 1) / 2, (_PIXELS - 1) / 2))
         return _hidden_share(pose.apply(near), camera), pose, camera
 
     toward_origin = centre * (1 - _FARTHEST_MM / max(float(np.linalg.norm(centre)), _FARTHEST_MM))
     eyes = [toward_origin, *(centre + np.array([0, 0, way * _FARTHEST_MM]) for way in (1, -1))]
-    sides = [
-        seen_from(eye)
-        for eye in eyes
-        if (eye - centre) @ forward > max(0.4 * np.linalg.norm(eye - centre), 120)
-    ]
+    sides = [seen_from(eye) for eye in eyes if (eye - centre) @ forward > max(0.4 * np.linalg.norm(eye - centre), 120)]
     hidden, view_from_samples, camera = min(sides, key=lambda side: side[0], default=(1.0, None, None))
     if view_from_samples is None or camera is None or hidden > 0.03:
         _, view_from_samples, camera = seen_from(centre + forward * VIEW_DISTANCE_MM)
     distance = camera.fy * _PITCH_MM
     view = virtual_view(
-        scan,
-        view_from_samples @ unmirrored(scan),
-        camera,
-        (_PIXELS, _PIXELS),
-        (distance - 400, distance + 500),
+        scan, view_from_samples @ unmirrored(scan), camera, (_PIXELS, _PIXELS), (distance - 400, distance + 500)
     )
     return view, view_from_samples @ samples_from_face
 

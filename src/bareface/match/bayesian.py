@@ -21,7 +21,7 @@ _REMEMBERED = 200  # people whose evidence is kept between searches, at 150 kB e
 
 @dataclass(frozen=True)
 class Calibration:
-    """score = gain * log likelihood ratio + offset, such that different people reach s at most 10 ** -(s / 10) of the time."""
+    """score = gain * log ratio + offset, which different people reach at most 10 ** -(score / 10) of the time."""
 
     gain: float = 10 / math.log(10)
     offset: float = 0.0
@@ -31,9 +31,7 @@ class Calibration:
 
     def updated(self, values: Mapping[str, Any]) -> "Calibration":
         known = {field.name for field in fields(self)}
-        return replace(
-            self, **{name: np.asarray(value).item() for name, value in values.items() if name in known}
-        )
+        return replace(self, **{name: np.asarray(value).item() for name, value in values.items() if name in known})
 
     def picture_score(self, pattern: Floats, enrolled: Sequence[Floats]) -> float:
         if not len(pattern) or not enrolled:
@@ -66,9 +64,7 @@ class BayesianMatcher:
     def rank(self, template: Floats, top: int) -> list[Candidate]:
         people = self._shortlist(Evidence.of_template(template), max(top, _SHORTLIST))
         candidates = self._candidates(template, people)
-        return sorted((each for each in candidates if each.score > -np.inf), key=lambda each: -each.score)[
-            :top
-        ]
+        return sorted((each for each in candidates if each.score > -np.inf), key=lambda each: -each.score)[:top]
 
     def compare(self, template: Floats, person: int) -> Candidate:
         return self._candidates(template, [person])[0]
@@ -78,8 +74,7 @@ class BayesianMatcher:
 
     def can_decide(self, template: Floats, threshold: float) -> bool:
         return (
-            0.6 * self._calibration.gain * Evidence.of_template(template).information
-            + self._calibration.offset
+            0.6 * self._calibration.gain * Evidence.of_template(template).information + self._calibration.offset
             > threshold
         )
 

@@ -63,10 +63,7 @@ def calibrate(people: Mapping[str, Sequence[Floats]], start: Calibration) -> Cal
     impostors = np.maximum(granting(fitted), fitted.gain * ratio + fitted.offset)[~same]
     supported = min(_ERRORS_NEEDED / len(impostors), 0.1)
     rates = np.geomspace(min(0.1, 30 * supported), supported, 4)
-    reached, wanted = (
-        np.quantile(impostors, 1 - rates / _MARGIN),
-        np.array([threshold_of(rate) for rate in rates]),
-    )
+    reached, wanted = (np.quantile(impostors, 1 - rates / _MARGIN), np.array([threshold_of(rate) for rate in rates]))
     options = [replace(fitted, offset=fitted.offset + min(float((wanted - reached).min()), 0))]
     if supported <= 1e-3:
         slope = min(float((wanted[-1] - wanted[0]) / max(reached[-1] - reached[0], 1e-9)), 1)
@@ -79,7 +76,7 @@ def calibrate(people: Mapping[str, Sequence[Floats]], start: Calibration) -> Cal
 
 
 def _compare(people: Sequence[Sequence[Floats]]) -> tuple[Floats, Floats, Floats, np.ndarray]:
-    """For each pair: the log ratio, the pictures' correlation, the root of their shared extent, and whether it is genuine."""
+    """For each pair: the log ratio, the pictures' correlation, the root of their overlap, and if it is genuine."""
     probes = sum(len(templates) - 1 for templates in people)
     others, rows = min(len(people), max(_MOST_PAIRS // probes, 2)), []
     enrolled = [(pooled(templates[:1]), patterns_of(templates[:1])) for templates in people]
@@ -101,6 +98,4 @@ def _with_picture(start: Calibration, correlation: Floats, extent: Floats, same:
         return start
     apart = max(float(genuine.mean() - impostor.mean()), 0)
     gain = start.gain * apart / float(max(genuine.var(), impostor.var(), 1e-4)) / float(extent.max())
-    return replace(
-        start, picture_gain=gain, picture_neutral=float(genuine.mean() - apart / 2), picture_grants=True
-    )
+    return replace(start, picture_gain=gain, picture_neutral=float(genuine.mean() - apart / 2), picture_grants=True)

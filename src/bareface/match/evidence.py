@@ -90,11 +90,7 @@ def log_ratio(first: Evidence, second: Evidence) -> float:
     Two faces that are unusual in the same way, through a shared ancestry or a shared camera, so gain little by it.
     """
     one = (first + second).integrated(1 / _ANYONE)[0]
-    two = (
-        first.apart[0]
-        + second.apart[0]
-        + (first.apart[1] + second.apart[1]).integrated(1 / BETWEEN_POPULATIONS)[0]
-    )
+    two = first.apart[0] + second.apart[0] + (first.apart[1] + second.apart[1]).integrated(1 / BETWEEN_POPULATIONS)[0]
     return one - two
 
 
@@ -106,5 +102,7 @@ def ratio_by_key(probe: Evidence, precision: Floats) -> tuple[Floats, Floats]:
     unsure, kin = np.linalg.inv(precision + _IDENTITY / _ANYONE), BETWEEN_POPULATIONS / _ANYONE
     both = np.column_stack([probe.precision, probe.pull])
     one = np.linalg.solve(_IDENTITY + probe.precision @ unsure, both)
-    two = np.linalg.solve(_IDENTITY + probe.precision @ (kin**2 * unsure + (1 + kin) * WITHIN_POPULATION * _IDENTITY), both)
+    two = np.linalg.solve(
+        _IDENTITY + probe.precision @ (kin**2 * unsure + (1 + kin) * WITHIN_POPULATION * _IDENTITY), both
+    )
     return one[:, :-1] - kin**2 * two[:, :-1], one[:, -1] - kin * two[:, -1]

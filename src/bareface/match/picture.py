@@ -14,9 +14,7 @@ _MEMBERS = (np.arange(12) == _BLOCKS[:, None]).astype(np.float32)  # (cells, blo
 _SHIFTS = [down * GRID.cols + right for down in (-1, 0, 1) for right in (-1, 0, 1)]
 
 
-def skin_pattern(
-    picture: NDArray[np.uint8], col: Floats, row: Floats, visible: Bools, cell_px: float
-) -> Floats:
+def skin_pattern(picture: NDArray[np.uint8], col: Floats, row: Floats, visible: Bools, cell_px: float) -> Floats:
     """Local contrast of log brightness at each cell of GRID, flattened; 0 where the skin is not visible.
 
     Only visible skin enters each neighbourhood, so background, hair and clothes cannot, and a change of
@@ -27,16 +25,14 @@ def skin_pattern(
     known = cv2.erode(visible.astype(np.float32), np.ones((3, 3)))
 
     def around(values: Floats, cells: float) -> Floats:
-        return cv2.GaussianBlur(values * known, (0, 0), cells) / (
-            cv2.GaussianBlur(known, (0, 0), cells) + 1e-4
-        )
+        return cv2.GaussianBlur(values * known, (0, 0), cells) / (cv2.GaussianBlur(known, (0, 0), cells) + 1e-4)
 
     detail = around(brightness, 0.6) - around(brightness, 2.2)
     return (detail * known / np.sqrt(around(detail**2, 4) + 0.01**2)).clip(-2, 2).ravel().astype(np.float32)
 
 
 def likeness(probe: Floats, enrolled: Floats) -> tuple[float, float]:
-    """The correlation of two patterns, each block allowed to slip by a cell, and the share of the grid that both show."""
+    """The correlation of two patterns, whose blocks may slip by a cell, and the share of the grid that both show."""
     slipped = np.array([np.roll(probe, shift) for shift in _SHIFTS])
     shared = (slipped != 0) & (enrolled != 0)
     agreement = (slipped * enrolled) @ _MEMBERS

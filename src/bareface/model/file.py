@@ -37,16 +37,12 @@ class Model:
         if name not in self._parts:
             keys = [key for key in self.checksums if key.startswith(f"{name}/")]
             if not keys:
-                raise InputError(
-                    f"{self.path}: the model has no part {name!r}; build it with `bareface train`."
-                )
+                raise InputError(f"{self.path}: the model has no part {name!r}; build it with `bareface train`.")
             try:
                 with np.load(self.path, allow_pickle=False) as archive:
                     self._parts[name] = {key.partition("/")[2]: archive[key] for key in keys}
             except (OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-                raise InputError(
-                    f"{self.path}: the model is damaged ({error}); restore or rebuild it."
-                ) from error
+                raise InputError(f"{self.path}: the model is damaged ({error}); restore or rebuild it.") from error
         return self._parts[name]
 
     def fingerprint(self, *parts: str) -> str:
@@ -63,9 +59,7 @@ def load_model(path: str | Path | None = None) -> Model:
     except InputError:
         raise
     except (OSError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{path}: not a bareface model ({error}); give a file that `bareface train` wrote."
-        ) from error
+        raise InputError(f"{path}: not a bareface model ({error}); give a file that `bareface train` wrote.") from error
 
 
 @lru_cache(maxsize=4)
@@ -75,9 +69,7 @@ def _load(path: Path, modified: int) -> Model:
         with archive.open("format_version.npy") as entry:
             version = int(np.lib.format.read_array(entry, allow_pickle=False))
     if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path}: model format {version} is newer than this release reads; upgrade bareface."
-        )
+        raise InputError(f"{path}: model format {version} is newer than this release reads; upgrade bareface.")
     return Model(path, checksums)
 
 
@@ -85,9 +77,7 @@ def save_parts(path: str | Path, parts: Mapping[str, Arrays], base: Model | None
     """Write `parts`, and every other part of `base`, to `path` in one step."""
     kept = {} if base is None else {name: base.part(name) for name in base.names()}
     arrays: dict[str, Any] = {
-        f"{part}/{name}": array
-        for part, named in sorted({**kept, **parts}.items())
-        for name, array in named.items()
+        f"{part}/{name}": array for part, named in sorted({**kept, **parts}.items()) for name, array in named.items()
     }
     partial = Path(f"{path}.partial.npz")
     np.savez_compressed(partial, format_version=FORMAT_VERSION, **arrays)

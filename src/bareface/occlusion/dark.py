@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from bareface.core.frames import Bools
+from bareface.core.frames import Bools, Ints
 from bareface.geometry.crop import Crop
 
 _LARGEST_HOLE = 400  # pixels, or 25 cm²
@@ -11,8 +11,8 @@ _WIDER_THAN_A_SHADOW = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (13, 13))  #
 
 
 def mere_holes(crop: Crop, covered: Bools, on_face: Bools) -> Bools:
-    """Small `covered` patches without depth, wholly inside the face. A dark occluder is larger, or reaches in from outside."""
-    count, patch = cv2.connectedComponents(covered.view(np.uint8))
+    """Small `covered` patches without depth, wholly inside the face. A dark occluder is larger, or reaches in."""
+    count, patch = _patches(covered)
     chosen = covered, covered & (crop.depth_mm > 0), covered & ~on_face
     size, measured, outside = (np.bincount(patch[each], minlength=count) for each in chosen)
     return ((measured < 0.15 * size) & (outside == 0) & (size < _LARGEST_HOLE))[patch]
@@ -25,5 +25,10 @@ def dark_occluders(crop: Crop, on_face: Bools) -> Bools:
         return np.zeros_like(empty)
     in_frame = crop.nearest(np.ones(crop.frame_shape, dtype=np.uint8))
     broad = cv2.morphologyEx(empty * in_frame, cv2.MORPH_OPEN, _WIDER_THAN_A_SHADOW)
-    count, patch = cv2.connectedComponents(broad)
+    count, patch = _patches(broad > 0)
     return (np.bincount(patch[on_face & (broad > 0)], minlength=count) >= _LARGEST_HOLE)[patch]
+
+
+def _patches(chosen: Bools) -> tuple[int, Ints]:
+    count, patch = cv2.connectedComponents(chosen.view(np.uint8))
+    return count, np.asarray(patch, dtype=np.int32)

@@ -33,23 +33,18 @@ def cover_in_view(view: View, seen: Segmentation, surface_mm: Floats, noise_mm: 
     count = cv2.blur(sure, (5, 5))
     gap = cv2.blur(sure * (surface - crop.depth_mm).clip(0, 16), (5, 5)) / np.maximum(count, 1e-3)
     trust = np.clip(gap / (3 * noise_mm + 0.6) - 0.6, 0, 1) * np.float32(_EDGE_ODDS)
-    layers = cv2.merge(
-        [np.where(surface > 0, odds, -30), (surface - gap / 2) * crop.stretch, trust, seen.objects]
-    )
+    layers = cv2.merge([np.where(surface > 0, odds, -30), (surface - gap / 2) * crop.stretch, trust, seen.objects])
     corners = cv2.perspectiveTransform(
         np.array([[[0, 0], [SHAPE[1], 0], [0, SHAPE[0]], SHAPE[::-1]]], dtype=np.float64), crop.view_pixel
     )[0]
     (left, top), (right, bottom) = (
-        np.clip(bound, 0, view.shape[::-1]).astype(int)
-        for bound in (corners.min(axis=0), corners.max(axis=0))
+        np.clip(bound, 0, view.shape[::-1]).astype(int) for bound in (corners.min(axis=0), corners.max(axis=0))
     )
     cover = Cover(np.zeros(view.shape, dtype=bool), np.zeros(view.shape, dtype=bool))
     if right > left and bottom > top:
         window = np.s_[top:bottom, left:right]
         to_window = np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]]) @ crop.view_pixel
-        odds, halfway, trust, objects = cv2.split(
-            cv2.warpPerspective(layers, to_window, (right - left, bottom - top))
-        )
+        odds, halfway, trust, objects = cv2.split(cv2.warpPerspective(layers, to_window, (right - left, bottom - top)))
         depth = view.depth_mm[window]
         cover.occluded[window] = odds + trust * np.clip(halfway - depth, -1, 1) * (depth > 0) > 0
         cover.objects[window] = objects > 0.5

@@ -1,6 +1,7 @@
 """One look at a face: a network compares the crop with the mean face at the current pose.
 
-It says what each pixel shows, how the pose should move, and where the bare face lies under whatever covers it.
+It says what each pixel shows and how the pose should move. Its last output, the bare face's depth, only aids its
+training: the fit restores better.
 """
 
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from functools import cached_property
 
 import numpy as np
 
-from bareface.core.camera import Intrinsics
 from bareface.core.frames import Bools, Floats, Pose
 from bareface.core.network import Network
 from bareface.facespace.fit import Samples
@@ -26,7 +26,7 @@ _SURE = 0.8
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """Images have the crop's shape, but for the last two, which have half of it."""
+    """Images have the crop's shape."""
 
     crop: Crop
     faceness: float  # the log odds that this is a face
@@ -34,8 +34,7 @@ class Segmentation:
     skin: Floats  # probabilities
     objects: Floats
     hair: Floats
-    bare: Samples  # the bare face, whatever covers it
-    bare_error_mm: Floats  # its expected absolute error
+    on_face: Bools  # where the mean face was expected
 
     @cached_property
     def cover(self) -> Floats:
@@ -53,9 +52,7 @@ class Segmentation:
 
     def _measured(self, chosen: Bools) -> Samples:
         depth = self.crop.depth_mm
-        return Samples(
-            np.where(chosen & (depth > 0), depth, np.float32(np.nan)), self.crop.camera
-        )
+        return Samples(np.where(chosen & (depth > 0), depth, np.float32(np.nan)), self.crop.camera)
 
 
 def network_input(crop: Crop, crop_from_face: Pose, space: FaceSpace) -> Floats:
@@ -72,7 +69,7 @@ def network_input(crop: Crop, crop_from_face: Pose, space: FaceSpace) -> Floats:
 
 def segment(crop: Crop, crop_from_face: Pose, space: FaceSpace, network: Network) -> Segmentation:
     image = network_input(crop, crop_from_face, space)
-    faceness, parts, flow, bare = network(image)
+    faceness, parts, flow, _ = network(image)
     expected = (image[1] + np.float32(crop.distance_mm)) * (image[1] < EMPTY)
     points = crop.camera.unproject(expected)[::FLOW_STRIDE, ::FLOW_STRIDE].reshape(-1, 3)
     flow = flow.reshape(4, -1)
@@ -80,11 +77,4 @@ def segment(crop: Crop, crop_from_face: Pose, space: FaceSpace, network: Network
     moved = kabsch(points, points + flow[:3].T, weights)
     objects, hair = parts[2:] * ~mere_holes(crop, parts[2] + parts[3] > 0.5, expected > 0)
     objects = np.where(dark_occluders(crop, expected > 0), 1 - hair, objects)
-    half = expected[::2, ::2]
-    camera = Intrinsics(
-        *(value / 2 for value in (crop.camera.fx, crop.camera.fy, crop.camera.cx, crop.camera.cy))
-    )
-    estimate = Samples(np.where(half > 0, half + bare[0], np.float32(np.nan)), camera)
-    return Segmentation(
-        crop, float(faceness[0]), moved @ crop_from_face, parts[1], objects, hair, estimate, bare[1]
-    )
+    return Segmentation(crop, float(faceness[0]), moved @ crop_from_face, parts[1], objects, hair, expected > 0)

@@ -30,9 +30,7 @@ def analyze_all(
         raise InputError(f"Expected a Scan, not {type(scan).__name__}; use read_scan or Scan.from_depth.")
     given = None if occluded is None else np.asarray(occluded, dtype=bool)
     if given is not None and given.shape != scan.shape:
-        raise InputError(
-            f"The mask has shape {given.shape} but the scan {scan.shape}; give a mask of the same size."
-        )
+        raise InputError(f"The mask has shape {given.shape} but the scan {scan.shape}; give a mask of the same size.")
     chosen = load_method(method, model) if isinstance(method, str) else method
     return [
         replace(face, version=chosen.version, given_occluded=given)
@@ -41,11 +39,7 @@ def analyze_all(
 
 
 def analyze(
-    scan: Scan,
-    *,
-    method: str | Method = "default",
-    model: str | Path | None = None,
-    occluded: ArrayLike | None = None,
+    scan: Scan, *, method: str | Method = "default", model: str | Path | None = None, occluded: ArrayLike | None = None
 ) -> Face:
     """Pose, landmarks, occlusion and restored surface of the nearest face. Raises NoFaceError."""
     return analyze_all(scan, method=method, model=model, occluded=occluded, max_faces=1)[0]

@@ -53,9 +53,7 @@ class Default:
 
     def analyze(self, scan: Scan, *, max_faces: int = 1, occluded: Bools | None = None) -> list[Face]:
         if "metric" in scan.assumptions and not scan.assumptions["metric"].value:
-            raise InputError(
-                "This 8-bit image holds no true depths; use the database's text depth, or --method zohra."
-            )
+            raise InputError("This 8-bit image holds no true depths; use the database's text depth, or --method zohra.")
         faces = []
         for sighting in self.locate(scan, max_faces):
             given = None if occluded is None else mask_in_view(sighting.scan, sighting.view, occluded)
@@ -65,9 +63,7 @@ class Default:
             if face := self.describe(sighting, fit, given):
                 faces.append(face)
         if not faces:
-            raise NoFaceError(
-                "Too little of a face was measured; uncover it, or move it into the camera's range."
-            )
+            raise NoFaceError("Too little of a face was measured; uncover it, or move it into the camera's range.")
         return faces
 
     def describe(self, sighting: Sighting, fit: Fit, occluded_in_view: Bools | None = None) -> Face | None:
@@ -79,23 +75,14 @@ class Default:
             return None
         hidden = cv2.remap(seen.cover, found.col[None], found.row[None], cv2.INTER_LINEAR)[0] > 0.5
         labels = np.where(
-            visible,
-            np.uint8(Label.VISIBLE),
-            np.where(hidden, np.uint8(Label.OCCLUDED), np.uint8(Label.MISSING)),
+            visible, np.uint8(Label.VISIBLE), np.where(hidden, np.uint8(Label.OCCLUDED), np.uint8(Label.MISSING))
         )
-        z_mm, sigma_mm = self.restore(
-            space, fit, fit.z_mm + found.z_mm, visible, seen.cover_samples
-        )
-        range_face = RangeFace(
-            GRID, space.image(z_mm, np.nan), space.image(labels), space.image(sigma_mm, np.nan)
-        )
+        z_mm, sigma_mm = self.restore(space, fit, fit.z_mm + found.z_mm, visible, seen.cover_samples)
+        range_face = RangeFace(GRID, space.image(z_mm, np.nan), space.image(labels), space.image(sigma_mm, np.nan))
 
         cells, triangles = space.coarse_mesh
         surface = render_depth(
-            fit.camera_from_face.apply(space.points_mm(z_mm[cells], cells)),
-            triangles,
-            seen.crop.camera,
-            SHAPE,
+            fit.camera_from_face.apply(space.points_mm(z_mm[cells], cells)), triangles, seen.crop.camera, SHAPE
         )
         cover = self.occlusion(view, seen, surface, fit.noise_mm)
 
@@ -109,12 +96,8 @@ class Default:
         evidence = Evidence.of_fit(fit)
         template = evidence.template()
         if view.picture is not None:
-            col, row = view.camera.project(
-                view_from_face.apply(GRID.points_mm(np.nan_to_num(range_face.z_mm)))
-            )
-            pattern = skin_pattern(
-                view.picture, col, row, space.image(visible), PITCH_MM / seen.crop.source_pitch_mm
-            )
+            col, row = view.camera.project(view_from_face.apply(GRID.points_mm(np.nan_to_num(range_face.z_mm))))
+            pattern = skin_pattern(view.picture, col, row, space.image(visible), PITCH_MM / seen.crop.source_pitch_mm)
             template = np.concatenate([template, pattern])
         return Face(
             scan=scan,
@@ -163,9 +146,7 @@ def _at_rest(space: FaceSpace, fit: Fit, face: RangeFace) -> tuple[RangeFace, Fl
     moved = np.abs(change) > 0.5
     labels = np.where(moved & (face.labels == Label.VISIBLE), np.uint8(Label.MISSING), face.labels)
     smooth = space.image(fit.z_mm, np.nan)
-    share = np.clip(
-        np.abs(change) - 0.5, 0, 1
-    )  # where the face moved far, its measured detail is in the wrong place
+    share = np.clip(np.abs(change) - 0.5, 0, 1)  # where the face moved far, its measured detail is in the wrong place
     z_mm = np.where(moved, face.z_mm + (smooth - face.z_mm) * share - change, face.z_mm)
     sigma_mm = None if face.sigma_mm is None else np.hypot(face.sigma_mm, 0.4 * change * moved)
     return RangeFace(GRID, z_mm, labels, sigma_mm), space.landmarks_of(fit.weights - expression)
@@ -173,15 +154,6 @@ def _at_rest(space: FaceSpace, fit: Fit, face: RangeFace) -> tuple[RangeFace, Fl
 
 def build(model: Model) -> Default:
     space = FaceSpace.unpack(model.part("space"))
-    reference = replace(
-        space, mean_mm=model.part("segmenter")["mean_mm"]
-    )  # the face that it was trained against
-    finder = Finder(
-        reference, *(load_network(model.part(name)["onnx"]) for name in ("detector", "segmenter"))
-    )
-    return Default(
-        version=f"{model.fingerprint(*PARTS)}-{_TEMPLATE_RECIPE}",
-        space=space,
-        finder=finder,
-        locate=finder,
-    )
+    reference = replace(space, mean_mm=model.part("segmenter")["mean_mm"])  # the face that it was trained against
+    finder = Finder(reference, *(load_network(model.part(name)["onnx"]) for name in ("detector", "segmenter")))
+    return Default(version=f"{model.fingerprint(*PARTS)}-{_TEMPLATE_RECIPE}", space=space, finder=finder, locate=finder)

@@ -60,9 +60,7 @@ class Face:
     @cached_property
     def landmarks(self) -> dict[str, Floats]:
         """Millimetres in the input's axes; hidden ones are estimated."""
-        return dict(
-            zip(LANDMARKS, self.pose.apply(self.landmarks_in_face_mm.astype(np.float64)), strict=True)
-        )
+        return dict(zip(LANDMARKS, self.pose.apply(self.landmarks_in_face_mm.astype(np.float64)), strict=True))
 
     @property
     def distance_mm(self) -> float:
@@ -73,9 +71,7 @@ class Face:
     def occluded_fraction(self) -> float:
         """The hidden share of the central face."""
         offset = self.range_face.grid.xy_mm - self.landmarks_in_face_mm[0, :2]
-        return float(
-            (self.range_face.labels[in_central_face(offset[..., 0], offset[..., 1])] == Label.OCCLUDED).mean()
-        )
+        return float((self.range_face.labels[in_central_face(offset[..., 0], offset[..., 1])] == Label.OCCLUDED).mean())
 
     @property
     def is_occluded(self) -> bool:
@@ -121,9 +117,7 @@ class Face:
         measured = np.isfinite(points[..., 2])
         if self.scan.camera is not None:
             surface = self._surface_in_scan_mm
-            points = np.where(
-                (~measured & (surface > 0))[..., None], self.scan.camera.unproject(surface), points
-            )
+            points = np.where((~measured & (surface > 0))[..., None], self.scan.camera.unproject(surface), points)
         in_view = self.view.view_from_input.apply(points)
         surface, shown, occluded = self.at_points(
             in_view, self.surface_in_view_mm, self.view.depth_mm, self.occluded_in_view
@@ -156,9 +150,7 @@ class Face:
         """
         if self.scan.depth_mm is None:
             return None
-        return np.where(
-            (self.labels == Label.VISIBLE) & self.posed, self.scan.depth_mm, self._surface_in_scan_mm
-        )
+        return np.where((self.labels == Label.VISIBLE) & self.posed, self.scan.depth_mm, self._surface_in_scan_mm)
 
     def neutral(self) -> "Face":
         """This face with its expression removed. Wherever that moves the surface, it counts as restored."""

@@ -18,6 +18,7 @@ from bareface.geometry.rigid import angle_deg, look_at
 from bareface.geometry.view import View
 from bareface.locate.marks import pose_of_marks
 from bareface.locate.search import at_pose, proposals, same_place
+from bareface.occlusion.appearance import with_picture
 from bareface.occlusion.segmenter import Segmentation, segment
 
 # In the segmenter's log odds of a face.
@@ -75,12 +76,11 @@ class Finder:
             )
             before, view_from_face = view_from_face, sighting.view_from_face
             shift = np.linalg.norm(before.translation_mm - view_from_face.translation_mm)
-            moved = max(
-                angle_deg(before.rotation, view_from_face.rotation) / _SETTLED_DEG, shift / _SETTLED_MM
-            )
+            moved = max(angle_deg(before.rotation, view_from_face.rotation) / _SETTLED_DEG, shift / _SETTLED_MM)
             if sighting.seen.faceness < HOPELESS or moved < 1 + lenient:
                 break
-        return sighting
+        picture = scan.picture if view.on_scan_grid else view.picture
+        return sighting if picture is None else replace(sighting, seen=with_picture(sighting.seen, picture))
 
     def _find(self, scan: Scan, max_faces: int) -> list[Sighting]:
         if (marked := pose_of_marks(scan, self.space.landmarks_mm)) is not None:

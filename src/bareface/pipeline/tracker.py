@@ -87,9 +87,7 @@ class Tracker:
             face = self._method.describe(sighting, fit)
         if face is None:
             self.reset()
-            return Tracked(
-                None, self._approaches, 0, None if self._gallery is None else Identification.without_face()
-            )
+            return Tracked(None, self._approaches, 0, None if self._gallery is None else Identification.without_face())
         self._last = face, fit
         return Tracked(face, self._approaches, approach.frames, self._identify(face, approach))
 
@@ -103,16 +101,12 @@ class Tracker:
         sighting = self._method.finder.look(scan, view, face.view_from_face, lenient=True)
         if sighting.seen.faceness < ACCEPTED:
             return None
-        return sighting, follow_face(
-            self._method.space, fit, sighting.seen.crop_from_face, sighting.seen.samples
-        )
+        return sighting, follow_face(self._method.space, fit, sighting.seen.crop_from_face, sighting.seen.samples)
 
     def _search(self, scan: Scan) -> tuple[Sighting, Fit] | None:
         with suppress(NoFaceError):
             (sighting,) = self._method.locate(scan, 1)
-            return sighting, self._method.fit(
-                self._method.space, sighting.seen.crop_from_face, sighting.seen.samples
-            )
+            return sighting, self._method.fit(self._method.space, sighting.seen.crop_from_face, sighting.seen.samples)
         return None
 
     def _pool(self, frame: Evidence) -> _Approach:
@@ -126,9 +120,7 @@ class Tracker:
             self._approach.frames += 1
         return self._approach
 
-    def _restore(
-        self, space: FaceSpace, fit: Fit, measured_mm: Floats, visible: Bools, cover: Samples
-    ) -> Surface:
+    def _restore(self, space: FaceSpace, fit: Fit, measured_mm: Floats, visible: Bools, cover: Samples) -> Surface:
         assert self._approach is not None
         return self._approach.memory.recall(
             self._plain.restore(space, fit, measured_mm, visible, cover), visible, fit.noise_mm
@@ -145,7 +137,5 @@ class Tracker:
         if answer.match is not None and not decision.verify(
             matcher, enrolled.names.index(answer.match), face.template, fmr=_FRAME_FMR
         ):
-            return replace(
-                answer, decision="cannot_decide", match=None, advice=face.advice or (_UNCONFIRMED,)
-            )
+            return replace(answer, decision="cannot_decide", match=None, advice=face.advice or (_UNCONFIRMED,))
         return answer

@@ -52,9 +52,7 @@ class SimulatedSet:
         for kind in {kind for group in self.occluders for kind in group.split("+")} - {"none"}:
             choose(self._simulator.kinds, kind, "occluder")
         if self.folder.exists() and any(self.folder.iterdir()):
-            raise InputError(
-                f"{self.folder}: this folder is not empty; give a new one, so that two sets do not mix."
-            )
+            raise InputError(f"{self.folder}: this folder is not empty; give a new one, so that two sets do not mix.")
 
     def _kinds(self, count: int) -> tuple[str, ...]:
         if not self.occluders and count % 4 == 3:
@@ -68,10 +66,7 @@ class SimulatedSet:
         person, name, entries = simulator.person(number), f"p{index:03}", []
         for shot in range(-self.enrolments, self.probes):
             rng = np.random.default_rng([number, shot + self.enrolments, 5])
-            posed: dict[str, Any] = {
-                "expression": rng.uniform(0, 0.2),
-                "angles_deg": rng.normal(0, [7, 5, 3]),
-            }
+            posed: dict[str, Any] = {"expression": rng.uniform(0, 0.2), "angles_deg": rng.normal(0, [7, 5, 3])}
             covered = {
                 "occluders": self._kinds(index * self.probes + shot),
                 "bystander": simulator.person(number + _PEOPLE_PER_SEED // 2) if self.bystanders else None,
@@ -85,11 +80,7 @@ class SimulatedSet:
                 picture=self.picture,
                 **options,
             )
-            file = (
-                f"gallery/{name}/{name}_e{shot + self.enrolments}.png"
-                if shot < 0
-                else f"probes/{name}_{shot}.png"
-            )
+            file = f"gallery/{name}/{name}_e{shot + self.enrolments}.png" if shot < 0 else f"probes/{name}_{shot}.png"
             entries.append(self._write(capture, file) | {"person": name, "population": person.population})
         return entries
 
@@ -112,9 +103,7 @@ class SimulatedSet:
             capture = self._simulator.occlude(face.view, face.view_from_face, seed, kinds)
             capture = _for_file(replace(capture, landmarks=landmarks))
             path = f"gallery/{name}/s{index:04}.png" if shot < 0 else f"probes/s{index:04}_{shot}.png"
-            entries.append(
-                self._write(capture, path) | {"person": name, "population": "own", "source": str(file.path)}
-            )
+            entries.append(self._write(capture, path) | {"person": name, "population": "own", "source": str(file.path)})
             self._put(
                 str(Path(path).with_suffix(".json")),
                 camera_json(capture.scan.camera, capture.scan.shape, _OWN_SCAN_UNIT_MM),
@@ -126,12 +115,7 @@ class SimulatedSet:
         if not own_scans:
             self._put("intrinsics.json", camera_json(sensor.camera, sensor.shape, sensor.mm_per_unit))
         unit = _OWN_SCAN_UNIT_MM if own_scans else sensor.mm_per_unit
-        index = {
-            "mm_per_unit": unit,
-            "seed": self.seed,
-            "sensor": None if own_scans else self.sensor,
-            "scans": entries,
-        }
+        index = {"mm_per_unit": unit, "seed": self.seed, "sensor": None if own_scans else self.sensor, "scans": entries}
         self._put("truth/index.json", json.dumps(index, indent=1).encode())
 
     def _write(self, capture: Capture, file: str) -> Entry:
@@ -141,19 +125,13 @@ class SimulatedSet:
         if scan.picture is not None:
             self._put(f"color/{file}", encode_png(scan.picture))
         if capture.landmarks:
-            self._put(
-                f"truth/{stem}.bare.png", depth_png(capture.bare_mm * capture.central / _TRUTH_UNIT_MM)
-            )
-            self._put(
-                f"truth/{stem}.mask.png", encode_png((capture.occluded & capture.central) * np.uint8(255))
-            )
+            self._put(f"truth/{stem}.bare.png", depth_png(capture.bare_mm * capture.central / _TRUTH_UNIT_MM))
+            self._put(f"truth/{stem}.mask.png", encode_png((capture.occluded & capture.central) * np.uint8(255)))
         return {
             "file": file,
             "occluder": "+".join(capture.occluders) or "none",
             "covered": round(capture.covered, 4),
-            "landmarks": {
-                name: np.round(point.astype(float), 2).tolist() for name, point in capture.landmarks.items()
-            },
+            "landmarks": {name: np.round(point.astype(float), 2).tolist() for name, point in capture.landmarks.items()},
         }
 
     def _put(self, file: str, content: bytes) -> None:

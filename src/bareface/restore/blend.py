@@ -13,7 +13,9 @@ _FADE_CELLS = (3.5, 1.2)
 def smoothed(space: FaceSpace, values: Floats, known: Bools, width_cells: float, fade: float = 1e-3) -> Floats:
     """A local mean of the `known` values at every cell, falling to 0 where less than the share `fade` is known."""
     weight = space.image(known.astype(np.float32))
-    total, share = (cv2.GaussianBlur(each, (0, 0), width_cells).take(space.cells) for each in (space.image(values) * weight, weight))
+    total, share = (
+        cv2.GaussianBlur(each, (0, 0), width_cells).take(space.cells) for each in (space.image(values) * weight, weight)
+    )
     return total / (share + np.float32(fade))
 
 

@@ -23,7 +23,7 @@ class Surface(NamedTuple):
 
 
 def restore_surface(space: FaceSpace, fit: Fit, measured_mm: Floats, visible: Bools, cover: Samples) -> Surface:
-    """`measured_mm` where `visible`; elsewhere the likeliest face that meets it and stays behind the measured `cover`."""
+    """`measured_mm` where `visible`; elsewhere the likeliest face that meets it and stays behind the `cover`."""
     motion = motion_of(space, fit.z_mm)
     z_mm, sigma_mm = fit.z_mm + _toward_population(space, fit, motion), _posterior_sigma(space, fit, motion)
     above = residuals(space, fit, cover)
@@ -31,7 +31,9 @@ def restore_surface(space: FaceSpace, fit: Fit, measured_mm: Floats, visible: Bo
     # The mean of a normal distribution that is cut off `room` deviations above its centre, near enough.
     pushed = np.where(above.seen, sigma_mm * np.logaddexp(0, 0.5 - 1.6 * room.clip(-3)) / 1.4, np.float32(0))
     z_mm = z_mm - smoothed(space, pushed, above.seen | visible, 2.5)
-    return Surface(join_surfaces(space, z_mm, measured_mm, visible), np.where(visible, np.float32(fit.noise_mm), sigma_mm))
+    return Surface(
+        join_surfaces(space, z_mm, measured_mm, visible), np.where(visible, np.float32(fit.noise_mm), sigma_mm)
+    )
 
 
 def _toward_population(space: FaceSpace, fit: Fit, motion: Floats) -> Floats:
@@ -45,12 +47,16 @@ def _toward_population(space: FaceSpace, fit: Fit, motion: Floats) -> Floats:
         factor = lapack.dpotrf(precision + prior - np.eye(count), lower=1, overwrite_a=1)[0]
         pull = prior @ (mean - weights)
         steps.append(lapack.dpotrs(factor, pull + weights, lower=1)[0])
-        evidence.append(((pull + weights) @ steps[-1] - pull @ (mean - weights)) / 2 + log_scale - np.log(factor.diagonal()).sum())
+        evidence.append(
+            ((pull + weights) @ steps[-1] - pull @ (mean - weights)) / 2 + log_scale - np.log(factor.diagonal()).sum()
+        )
     shares = np.exp((np.array(evidence) - max(evidence)) / 2)
     change = np.zeros(len(fit.factor))
     change[-count:] = shares @ steps / shares.sum() @ marginal
     change = blas.dtrsv(fit.factor, change, lower=1, trans=1).astype(np.float32)  # pose and expression follow
-    return change[:POSE_TERMS] @ motion + blas.sgemv(1, level(space, coarse=False).modes_mm.T, change[POSE_TERMS:], trans=1)
+    return change[:POSE_TERMS] @ motion + blas.sgemv(
+        1, level(space, coarse=False).modes_mm.T, change[POSE_TERMS:], trans=1
+    )
 
 
 def _posterior_sigma(space: FaceSpace, fit: Fit, motion: Floats) -> Floats:
@@ -63,4 +69,6 @@ def _posterior_sigma(space: FaceSpace, fit: Fit, motion: Floats) -> Floats:
     variance[at.cells], known[at.cells] = np.einsum("ij,ij->j", whitened, whitened), 1
     variance = smoothed(space, variance, known > 0, 1.2)
     unseen = variance / (variance + 1)
-    return np.sqrt(_SPREAD**2 * variance + space.unexplained_mm**2 + unseen * (_HIDDEN_EXPRESSION * space.expression_mm) ** 2)
+    return np.sqrt(
+        _SPREAD**2 * variance + space.unexplained_mm**2 + unseen * (_HIDDEN_EXPRESSION * space.expression_mm) ** 2
+    )

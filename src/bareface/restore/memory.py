@@ -23,9 +23,7 @@ class SurfaceMemory:
         if both.sum() > 100:  # each frame's fit leaves the face's own frame slightly elsewhere
             motion = motion_of(self._space, surface.z_mm)
             used = motion * both
-            step = np.linalg.solve(
-                used @ used.T + 5 * np.eye(6), used @ (surface.z_mm - self._z_mm).clip(-5, 5)
-            )
+            step = np.linalg.solve(used @ used.T + 5 * np.eye(6), used @ (surface.z_mm - self._z_mm).clip(-5, 5))
             self._z_mm += step.astype(np.float32) @ motion
         self._weight = np.where(visible, self._weight * _KEPT + 1, self._weight)
         self._z_mm += visible * (surface.z_mm - self._z_mm) / np.maximum(self._weight, 1)

@@ -31,13 +31,9 @@ class Dummy:
         height = _TOP_MM - _STEP_MM * np.arange(_SHAPE[0], dtype=np.float32)[:, None]
         # A skull and neck stand in wherever the head's own mesh has none.
         skull = np.where(
-            height < 50,
-            np.clip(68 + 0.15 * height, 48, 68),
-            68 * np.sqrt(np.clip(1 - ((height - 50) / 80) ** 2, 0, 1)),
+            height < 50, np.clip(68 + 0.15 * height, 48, 68), 68 * np.sqrt(np.clip(1 - ((height - 50) / 80) ** 2, 0, 1))
         )
-        radius = np.where(
-            radius > 0, np.minimum(radius, np.where(height < -95, 80, np.inf)), skull * (height < 112)
-        )
+        radius = np.where(radius > 0, np.minimum(radius, np.where(height < -95, 80, np.inf)), skull * (height < 112))
         return radius.astype(np.float32)
 
     @cached_property
@@ -48,9 +44,7 @@ class Dummy:
 
     @staticmethod
     def _cell(points_mm: Floats) -> tuple[np.ndarray, np.ndarray]:
-        return (points_mm[:, 1] / 6 + 30).astype(int).clip(0, 59), (points_mm[:, 0] / 6 + 25).astype(
-            int
-        ).clip(0, 49)
+        return (points_mm[:, 1] / 6 + 30).astype(int).clip(0, 59), (points_mm[:, 0] / 6 + 25).astype(int).clip(0, 49)
 
     def hold(self, mesh: Mesh, gap_mm: float) -> Mesh:
         """Slide `mesh` along z until it is `gap_mm` clear of the head."""
@@ -58,13 +52,7 @@ class Dummy:
         return mesh.moved(shift_mm=(0, 0, gap_mm - clear))
 
     def drape(
-        self,
-        azimuth_deg: ArrayLike,
-        height_mm: ArrayLike,
-        gap_mm: ArrayLike,
-        *,
-        taut: float,
-        hanging: float = 0,
+        self, azimuth_deg: ArrayLike, height_mm: ArrayLike, gap_mm: ArrayLike, *, taut: float, hanging: float = 0
     ) -> Mesh:
         """Cloth through a grid of places on the head, `gap_mm` above it.
 
@@ -82,9 +70,7 @@ class Dummy:
         cloth = soft + cv2.GaussianBlur(cv2.dilate(np.maximum(cloth - soft, 0), np.ones((5, 5))), (0, 0), 1.5)
         below_crown = self.crown_mm - (_TOP_MM - _STEP_MM * np.arange(_SHAPE[0], dtype=np.float32)[:, None])
         cloth = np.minimum(cloth, np.sqrt(260 * below_crown.clip(0)))
-        azimuth, height = (
-            np.array(values, dtype=np.float32) for values in np.broadcast_arrays(azimuth_deg, height_mm)
-        )
+        azimuth, height = (np.array(values, dtype=np.float32) for values in np.broadcast_arrays(azimuth_deg, height_mm))
         under = cv2.remap(
             cloth,
             (azimuth + 180) / _STEP_DEG,
@@ -92,9 +78,7 @@ class Dummy:
             cv2.INTER_LINEAR,
             borderMode=cv2.BORDER_REPLICATE,
         )
-        crown = np.clip(1 - under / 60, 0, 1) * (
-            height > 50
-        )  # where the cloth lies on top, the gap is upward
+        crown = np.clip(1 - under / 60, 0, 1) * (height > 50)  # where the cloth lies on top, the gap is upward
         reach, angle = under + gap_mm * (1 - crown), np.radians(azimuth)
         return sheet(reach * np.sin(angle), height + gap_mm * crown, reach * np.cos(angle) + AXIS_Z_MM)
 

@@ -58,9 +58,7 @@ class Person:
         """The head with a random expression of `strength` from 0 to 1."""
         weights = self.model.expressions[rng.integers(len(self.model.expressions))] * np.float32(strength)
         return (
-            self.neutral_mm + np.tensordot(weights, self.model.expression_mm, axes=1)
-            if strength
-            else self.neutral_mm
+            self.neutral_mm + np.tensordot(weights, self.model.expression_mm, axes=1) if strength else self.neutral_mm
         )
 
 
@@ -102,12 +100,7 @@ def alignment_weights(vertices_mm: Floats) -> Floats:
 
 
 def _bumps(
-    rng: np.random.Generator,
-    vertices_mm: Floats,
-    *,
-    count: int,
-    width_mm: tuple[float, float],
-    height_mm: float,
+    rng: np.random.Generator, vertices_mm: Floats, *, count: int, width_mm: tuple[float, float], height_mm: float
 ) -> Floats:
     """A sum of Gaussian displacements centred on the face, most of it symmetric."""
     front = np.flatnonzero(vertices_mm[:, 2] > -70)
@@ -126,9 +119,7 @@ def _bumps(
 def _beard(rng: np.random.Generator, vertices_mm: Floats, mouth_y_mm: float) -> Floats:
     x, y, z = vertices_mm.T
     grown = np.clip((mouth_y_mm + 14 + 0.25 * np.abs(x) - y) / 14, 0, 1) * np.clip((z + 95) / 30, 0, 1)
-    grown *= np.clip((y + 105) / 20, 0, 1) * np.clip(
-        np.hypot(x / 28, (y - mouth_y_mm + 1) / 10) * 2 - 1.6, 0, 1
-    )
+    grown *= np.clip((y + 105) / 20, 0, 1) * np.clip(np.hypot(x / 28, (y - mouth_y_mm + 1) / 10) * 2 - 1.6, 0, 1)
     outward = vertices_mm - np.array([0, -10, -80])
     outward /= np.linalg.norm(outward, axis=1, keepdims=True)
     thickness = rng.uniform(1.5, 6) * (1 + 0.15 * rng.standard_normal(len(x)))

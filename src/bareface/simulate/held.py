@@ -17,9 +17,7 @@ def place(
 
 
 def _tilted(rng: Generator, mesh: Mesh, tilt_deg: float, roll_deg: float = 180) -> Mesh:
-    return mesh.moved(
-        turn(rng.normal(0, tilt_deg), rng.normal(0, tilt_deg), rng.uniform(-roll_deg, roll_deg))
-    )
+    return mesh.moved(turn(rng.normal(0, tilt_deg), rng.normal(0, tilt_deg), rng.uniform(-roll_deg, roll_deg)))
 
 
 def hand_mesh(rng: Generator, curls: np.ndarray) -> Mesh:
@@ -39,9 +37,7 @@ def hand_mesh(rng: Generator, curls: np.ndarray) -> Mesh:
         roots, headings, (82, 84, 93, 86, 68), (13, 10.3, 10.3, 9.8, 9), curls, strict=True
     ):
         bend = np.cumsum([1.2, 1.6, 0.9]) * curl
-        steps = np.column_stack(
-            [np.sin(heading) * np.cos(bend), np.cos(heading) * np.cos(bend), -np.sin(bend)]
-        )
+        steps = np.column_stack([np.sin(heading) * np.cos(bend), np.cos(heading) * np.cos(bend), -np.sin(bend)])
         path = np.cumsum([root, *(steps * np.array([[0.47], [0.3], [0.2]]) * length)], axis=0)
         parts.append(tube(path, radius * thick * np.array([1.15, 1, 0.9, 0.78])))
     return join(parts).moved(np.diag([rng.choice([-1, 1]), 1, 1]) * rng.uniform(0.85, 1.15))
@@ -70,9 +66,7 @@ def hand_over(rng: Generator, dummy: Dummy, *, eye: bool) -> Mesh:
 
 def fingers(rng: Generator, dummy: Dummy) -> Mesh:
     """A fist, or a hand with some fingers stretched out."""
-    curls = np.where(
-        rng.random(5) < [0.4, 0.75, 0.4, 0.2, 0.2], rng.uniform(0, 0.2, 5), rng.uniform(0.6, 1, 5)
-    )
+    curls = np.where(rng.random(5) < [0.4, 0.75, 0.4, 0.2, 0.2], rng.uniform(0, 0.2, 5), rng.uniform(0.6, 1, 5))
     mesh = hand_mesh(rng, curls).moved(turn(rng.uniform(0, 360)), (0, -rng.uniform(0, 60), 0))
     return place(rng, dummy, _tilted(rng, mesh, 12, 100), touching=0.5)
 
@@ -81,9 +75,7 @@ def _gripped(rng: Generator, mesh: Mesh, grip_mm: tuple[float, float, float]) ->
     """Half of the time, with the hand that holds it."""
     if rng.random() < 0.5:
         return mesh
-    return join(
-        [mesh, _tilted(rng, hand_mesh(rng, rng.uniform(0.25, 0.55, 5)), 10, 90).moved(shift_mm=grip_mm)]
-    )
+    return join([mesh, _tilted(rng, hand_mesh(rng, rng.uniform(0.25, 0.55, 5)), 10, 90).moved(shift_mm=grip_mm)])
 
 
 def cup(rng: Generator, dummy: Dummy) -> Mesh:
@@ -91,16 +83,11 @@ def cup(rng: Generator, dummy: Dummy) -> Mesh:
     base = top * rng.uniform(0.6, 1.1)
     wall = np.linspace(0, 1, 8)
     parts = [
-        lathe(
-            np.r_[-tall, tall * (wall - 1), 0, -tall + 5],
-            np.r_[0, base + (top - base) * wall, top - 4, base - 4],
-        )
+        lathe(np.r_[-tall, tall * (wall - 1), 0, -tall + 5], np.r_[0, base + (top - base) * wall, top - 4, base - 4])
     ]
     if rng.random() < 0.5:
         arc = np.linspace(-1.6, 1.6, 7)
-        parts.append(
-            tube(np.column_stack([top + 28 * np.cos(arc) - 3, 28 * np.sin(arc) - tall / 2, 0 * arc]), 5)
-        )
+        parts.append(tube(np.column_stack([top + 28 * np.cos(arc) - 3, 28 * np.sin(arc) - tall / 2, 0 * arc]), 5))
     mesh = _gripped(rng, join(parts).moved(turn(rng.uniform(0, 360))), (0, -tall / 2, top + 12))
     return place(
         rng,
@@ -128,11 +115,7 @@ def newspaper(rng: Generator, dummy: Dummy, *, half: bool = False) -> Mesh:
     """A sheet, a folded paper or a book, with an edge or corner across the face, or over its left or right `half`."""
     x = np.linspace(-0.5, 0.5, 21) * rng.uniform(120, 380)
     y = np.linspace(0, -1, 17)[:, None] * rng.uniform(130, 300)
-    z = (
-        rng.choice([0, rng.normal(0, 0.3)]) * np.abs(x)
-        + rng.normal(0, 0.0008) * x**2
-        + rng.normal(0, 0.0004) * y**2
-    )
+    z = rng.choice([0, rng.normal(0, 0.3)]) * np.abs(x) + rng.normal(0, 0.0008) * x**2 + rng.normal(0, 0.0004) * y**2
     paper = sheet(x, y, z + rng.choice([0, rng.uniform(0, 4)]) * folds(rng, z.shape, 4))
     reach = (rng.uniform(-1, 1) * (x[-1] - 10) * rng.random() ** 0.5, rng.uniform(-55, 22), 0)
     roll = rng.choice([0, 90, -90, 180], p=[0.45, 0.23, 0.23, 0.09]) + rng.normal(0, 16)
@@ -156,9 +139,7 @@ def random_mesh(rng: Generator) -> Mesh:
             waves = np.sin(part.vertices_mm @ rng.normal(0, 0.06, (3, 5)) + rng.uniform(0, 7, 5)).sum(
                 axis=1, keepdims=True
             )
-            part = Mesh(
-                part.vertices_mm * (1 + rng.choice([0, rng.uniform(0, 0.14)]) * waves), part.triangles
-            )
+            part = Mesh(part.vertices_mm * (1 + rng.choice([0, rng.uniform(0, 0.14)]) * waves), part.triangles)
         parts.append(_tilted(rng, part, 40).moved(shift_mm=rng.normal(0, 22, 3)))
     return join(parts)
 
@@ -171,6 +152,4 @@ def modelled(rng: Generator, dummy: Dummy, mesh: Mesh) -> Mesh:
     """Someone's own mesh, with its broad side more or less toward the camera."""
     centred = mesh.vertices_mm - mesh.vertices_mm.mean(axis=0)
     axes = np.linalg.eigh(centred.T @ centred)[1].T[::-1] * rng.choice([-1, 1], (3, 1))
-    return place(
-        rng, dummy, _tilted(rng, Mesh(centred, mesh.triangles).moved(axes * rng.uniform(0.85, 1.15)), 25)
-    )
+    return place(rng, dummy, _tilted(rng, Mesh(centred, mesh.triangles).moved(axes * rng.uniform(0.85, 1.15)), 25))

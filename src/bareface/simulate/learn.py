@@ -41,9 +41,7 @@ def _learn(source: Source, landmarks_mm: Floats | None, compact: bool) -> HeadMo
     )
     names = list(source.expression_mm)
     shapes = np.array([source.expression_mm[name][kept] for name in names]) @ turn
-    expression, examples = _compress(
-        _draw_expressions(rng, names, 2048), shapes, focus, 20 if compact else 40
-    )
+    expression, examples = _compress(_draw_expressions(rng, names, 2048), shapes, focus, 20 if compact else 40)
     return HeadModel(mean, identity, expression, examples[: 256 if compact else None], triangles, landmarks)
 
 
@@ -70,9 +68,7 @@ def _decimate(source: Source, face_cell_mm: float) -> tuple[Ints, Ints, Ints]:
 def _without_motion(offsets_mm: Floats, mean_mm: Floats) -> Floats:
     """Remove from each offset the small rigid motion that best explains it on the face."""
     axes = np.eye(3, dtype=np.float32)[:, None]
-    motions = np.concatenate([np.broadcast_to(axes, (3, *mean_mm.shape)), np.cross(axes, mean_mm)]).reshape(
-        6, -1
-    )
+    motions = np.concatenate([np.broadcast_to(axes, (3, *mean_mm.shape)), np.cross(axes, mean_mm)]).reshape(6, -1)
     weighted = motions * np.repeat(alignment_weights(mean_mm), 3)
     amounts = np.linalg.solve(weighted @ motions.T, weighted @ offsets_mm.reshape(len(offsets_mm), -1).T)
     return offsets_mm - (amounts.T @ motions).reshape(offsets_mm.shape)

@@ -51,9 +51,7 @@ def make(maker: Maker, rng: np.random.Generator, dummy: Dummy) -> Mesh:
     central = in_central_face(*np.moveaxis(_FRONT.xy_mm, -1, 0))
     for _ in range(6):
         mesh = maker(rng, dummy)
-        height = rasterize(
-            *_FRONT.project(mesh.vertices_mm), mesh.vertices_mm[:, 2], mesh.triangles, _FRONT.shape
-        )
+        height = rasterize(*_FRONT.project(mesh.vertices_mm), mesh.vertices_mm[:, 2], mesh.triangles, _FRONT.shape)
         if 0.03 < (height[central] > -80).mean() < 0.68:
             break
     return mesh
@@ -67,14 +65,10 @@ def mesh_kinds(scans: Sequence[Scan]) -> dict[str, Maker]:
     groups: dict[str, list[Mesh]] = {"mesh": [], "headwear": [], "wig": []}
     for scan in scans:
         if scan.vertices_mm is None or scan.triangles is None:
-            raise InputError(
-                f"{scan.source}: an occluder needs triangles; give a mesh, not a cloud or a depth image."
-            )
+            raise InputError(f"{scan.source}: an occluder needs triangles; give a mesh, not a cloud or a depth image.")
         vertices = np.nan_to_num(scan.vertices_mm.reshape(-1, 3))
         scale = 10 ** np.floor(np.log10(720 / max(np.ptp(vertices, axis=0).max(), 1e-9)))
-        kind = next(
-            (k for k, names in _NAMED.items() if Path(scan.source).stem.lower().startswith(names)), "mesh"
-        )
+        kind = next((k for k, names in _NAMED.items() if Path(scan.source).stem.lower().startswith(names)), "mesh")
         groups[kind].append(Mesh((vertices * scale).astype(np.float32), scan.triangles))
 
     def maker(fit: Callable[..., Mesh], meshes: list[Mesh]) -> Maker:

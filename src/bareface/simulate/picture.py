@@ -39,12 +39,7 @@ def _albedo(person: Person) -> Floats:
 
 
 def paint(
-    rng: Generator,
-    depth_mm: Floats,
-    camera: Intrinsics,
-    skin: Bools,
-    person: Person | None,
-    view_from_face: Pose,
+    rng: Generator, depth_mm: Floats, camera: Intrinsics, skin: Bools, person: Person | None, view_from_face: Pose
 ) -> np.ndarray:
     """A uint8 picture of true depths under a random light, with a random pattern on all that is not skin."""
     points = camera.unproject(depth_mm)
@@ -52,9 +47,7 @@ def paint(
     if person is not None:
         col, row = _SKIN.project(view_from_face.inverse().apply(points))
         albedo = np.where(
-            skin,
-            cv2.remap(_albedo(person), col, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE),
-            albedo,
+            skin, cv2.remap(_albedo(person), col, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), albedo
         )
     normal = np.cross(np.gradient(points, axis=0), np.gradient(points, axis=1))
     light = np.array([*rng.normal(0, 0.35, 2), -1.0])

@@ -32,16 +32,57 @@ class Sensor:
 
 
 SENSORS = {
-    "laser": Sensor(Intrinsics(1300, 1300, 191.5, 239.5), (480, 384), (800, 1300), 0.1, lambda z: 0.16 + 0 * z, 0.15, (1, 2), 0.4, 160, spikes=0.004),
-    "structured_light": Sensor(Intrinsics(575.8, 575.8, 320, 240), (480, 640), (550, 1250), 1.0, lambda z: 0.7 * (1.2 + 1.9 * (z - 0.4) ** 2), 0.65, (1, 3), 1.6, 75, 1 / 8),
-    "time_of_flight": Sensor(Intrinsics(365.456, 365.456, 254.878, 205.395), (424, 512), (500, 1250), 1.0, lambda z: 1.5 - 0.5 * z + 0.3 * z**2, 0.25, (1, 2), 1.3),
-    "stereo": Sensor(Intrinsics(640, 640, 423.5, 239.5), (480, 848), (350, 950), 1.0, lambda z: 0.2 + 2.6 * z**2, 0.7, (2, 7), 2.0, 50, 1 / 32, spikes=0.0005),
-}  # fmt: skip
+    "laser": Sensor(
+        Intrinsics(1300, 1300, 191.5, 239.5),
+        (480, 384),
+        (800, 1300),
+        0.1,
+        lambda z: 0.16 + 0 * z,
+        0.15,
+        (1, 2),
+        0.4,
+        160,
+        spikes=0.004,
+    ),
+    "structured_light": Sensor(
+        Intrinsics(575.8, 575.8, 320, 240),
+        (480, 640),
+        (550, 1250),
+        1.0,
+        lambda z: 0.7 * (1.2 + 1.9 * (z - 0.4) ** 2),
+        0.65,
+        (1, 3),
+        1.6,
+        75,
+        1 / 8,
+    ),
+    "time_of_flight": Sensor(
+        Intrinsics(365.456, 365.456, 254.878, 205.395),
+        (424, 512),
+        (500, 1250),
+        1.0,
+        lambda z: 1.5 - 0.5 * z + 0.3 * z**2,
+        0.25,
+        (1, 2),
+        1.3,
+    ),
+    "stereo": Sensor(
+        Intrinsics(640, 640, 423.5, 239.5),
+        (480, 848),
+        (350, 950),
+        1.0,
+        lambda z: 0.2 + 2.6 * z**2,
+        0.7,
+        (2, 7),
+        2.0,
+        50,
+        1 / 32,
+        spikes=0.0005,
+    ),
+}
 
 
-def measure(
-    rng: Generator, sensor: Sensor, depth_mm: Floats, dark: Bools, rough: Bools, detail: float = 1.0
-) -> Floats:
+def measure(rng: Generator, sensor: Sensor, depth_mm: Floats, dark: Bools, rough: Bools, detail: float = 1.0) -> Floats:
     """What `sensor` reports of true depths. `dark` pixels return nothing; `rough` ones (hair, eyes) return badly.
 
     `detail` is the size of the sensor's pixels over that of the image's.
@@ -49,18 +90,16 @@ def measure(
     shape, focal = depth_mm.shape, sensor.camera.fy / detail
     depth = np.where(depth_mm > 0, depth_mm, np.float32(9000))
     slope = _slope(depth, focal)
-    lost = dark | (slope > rng.choice([rng.uniform(3, 12), np.inf], p=[0.6, 0.4])) & (smooth_noise(rng, shape, 2) > rng.uniform(-1.5, 1))
+    lost = dark | (slope > rng.choice([rng.uniform(3, 12), np.inf], p=[0.6, 0.4])) & (
+        smooth_noise(rng, shape, 2) > rng.uniform(-1.5, 1)
+    )
     patchy = smooth_noise(rng, shape, rng.uniform(1.5, 7))
     lost |= (patchy > rng.uniform(2.3, 5)) | rough & (patchy > rng.uniform(0, 3.5))
     if sensor.baseline_mm:
         lost |= _shadow(
-            depth,
-            focal * sensor.baseline_mm * rng.uniform(0.4, 1.3),
-            rng.integers(4 if sensor.spikes > 0.001 else 2),
+            depth, focal * sensor.baseline_mm * rng.uniform(0.4, 1.3), rng.integers(4 if sensor.spikes > 0.001 else 2)
         )
-    depth = _blur(
-        depth, rng.uniform(0, sensor.smoothing_px), flying=not sensor.baseline_mm and rng.random() < 0.7
-    )
+    depth = _blur(depth, rng.uniform(0, sensor.smoothing_px), flying=not sensor.baseline_mm and rng.random() < 0.7)
     if not sensor.baseline_mm:  # light that bounces in hollows makes them deeper, and eyes most of all
         hollow = np.clip(depth - cv2.GaussianBlur(depth, (0, 0), rng.uniform(2, 6)), -8, 8)
         depth = depth + smooth_noise(rng, shape, rng.uniform(5, 16)) * np.float32(rng.choice([0, rng.uniform(0, 0.9)]))
@@ -73,21 +112,13 @@ def measure(
     sigma = (
         sensor.axial_mm(np.minimum(depth, 4000) / np.float32(1000))
         * level
-        * (
-            1
-            + np.minimum(slope, 4) * np.float32(rng.uniform(0, 0.45))
-            + rough * np.float32(rng.uniform(0, 1.2))
-        )
+        * (1 + np.minimum(slope, 4) * np.float32(rng.uniform(0, 0.45)) + rough * np.float32(rng.uniform(0, 1.2)))
     )
     rows, cols = np.indices(shape, dtype=np.float32)
     jitter = np.float32(sensor.lateral_px * rng.uniform(0.4, 1.3))
     where = [axis + jitter * smooth_noise(rng, shape, grain) for axis in (cols, rows)]
     depth = cv2.remap(
-        np.where(lost, np.float32(9000), depth),
-        where[0],
-        where[1],
-        cv2.INTER_NEAREST,
-        borderMode=cv2.BORDER_REPLICATE,
+        np.where(lost, np.float32(9000), depth), where[0], where[1], cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
     )
     depth = (
         depth

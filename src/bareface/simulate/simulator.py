@@ -143,9 +143,7 @@ class Simulator:
         whatever is held.
         """
         device = choose(SENSORS, sensor, "sensor") if isinstance(sensor, str) else sensor
-        posing, acting, setting, noise = (
-            default_rng([seed, stream, frame * (stream == 3)]) for stream in range(4)
-        )
+        posing, acting, setting, noise = (default_rng([seed, stream, frame * (stream == 3)]) for stream in range(4))
         view_from_face, view_from_body = _pose(posing, device, distance_mm, angles_deg)
         canvas = _Canvas(*_framing(posing, device, view_from_face, window_mm))
         strength = float(np.clip(acting.uniform(-0.5, 1.1), 0, 1)) if expression is None else expression
@@ -165,17 +163,13 @@ class Simulator:
             _add_bystander(setting, canvas, bystander, view_from_face)
         self._cover(seed, canvas, dummy, view_from_face, occluders, hand_shift_mm)
         rough = (canvas.parts == Part.HAIR) | _eyes(canvas, landmarks)
-        depth = measure(
-            noise, device, canvas.depth_mm, canvas.dark, rough, device.camera.fy / canvas.camera.fy
-        )
+        depth = measure(noise, device, canvas.depth_mm, canvas.dark, rough, device.camera.fy / canvas.camera.fy)
         grey = (
             paint(noise, canvas.depth_mm, canvas.camera, canvas.parts == Part.SKIN, person, view_from_face)
             if picture
             else None
         )
-        scan = Scan.from_depth(
-            depth, canvas.camera, picture=grey, mm_per_unit=device.mm_per_unit, integer_depth=True
-        )
+        scan = Scan.from_depth(depth, canvas.camera, picture=grey, mm_per_unit=device.mm_per_unit, integer_depth=True)
         return Capture(scan, bare, canvas.parts, view_from_face, landmarks, tuple(occluders))
 
     def occlude(self, view: View, view_from_face: Pose, seed: int, occluders: Sequence[str]) -> Capture:
@@ -191,23 +185,15 @@ class Simulator:
         canvas.add(bare, Part.SKIN)
         canvas.add(view.depth_mm, Part.OTHER)
         self._cover(
-            seed,
-            canvas,
-            Dummy(Mesh(points[step, step][on_head[step, step]], triangles)),
-            view_from_face,
-            occluders,
+            seed, canvas, Dummy(Mesh(points[step, step][on_head[step, step]], triangles)), view_from_face, occluders
         )
         added, rng = np.isin(canvas.parts, (Part.OBJECT, Part.HAIR)), default_rng([seed, 3])
         # The occluder is as noisy as the scan: a second difference of white noise has a median size of 1.65 sigma.
         bends = np.abs(np.diff(view.depth_mm, 2, axis=1))[on_head[:, 1:-1]]
-        noise = rng.standard_normal(view.shape, dtype=np.float32) * (
-            np.median(bends) / 1.65 if len(bends) else 0
-        )
+        noise = rng.standard_normal(view.shape, dtype=np.float32) * (np.median(bends) / 1.65 if len(bends) else 0)
         picture = view.picture
         if picture is not None:
-            picture = np.where(
-                added, paint(rng, canvas.depth_mm, view.camera, added, None, view_from_face), picture
-            )
+            picture = np.where(added, paint(rng, canvas.depth_mm, view.camera, added, None, view_from_face), picture)
         scan = Scan.from_depth((canvas.depth_mm + noise * added) * ~canvas.dark, view.camera, picture=picture)
         return Capture(scan, bare, canvas.parts, view_from_face, {}, tuple(occluders))
 
@@ -240,9 +226,7 @@ class Simulator:
             mesh = make(choose(self.kinds, kind, "occluder"), rng, dummy)
             depth = canvas.render(mesh if kind in DRAPED else mesh.moved(shift_mm=shift_mm), pose)
             canvas.add(
-                depth,
-                Part.HAIR if kind in HAIR else Part.OBJECT,
-                dark=rng.random() < _DARK_CHANCE.get(kind, 0.04),
+                depth, Part.HAIR if kind in HAIR else Part.OBJECT, dark=rng.random() < _DARK_CHANCE.get(kind, 0.04)
             )
 
 
@@ -258,10 +242,7 @@ def _pose(
     """Where the face and the body are. The angles are measured from the line to the camera."""
     drawn_distance = rng.uniform(*sensor.distance_mm)
     drawn_angles = np.clip(rng.normal(0, [18, 11, 8]), [-45, -30, -30], [45, 30, 30])
-    distance, angles = (
-        distance_mm or drawn_distance,
-        drawn_angles if angles_deg is None else np.asarray(angles_deg),
-    )
+    distance, angles = (distance_mm or drawn_distance, drawn_angles if angles_deg is None else np.asarray(angles_deg))
     room = np.maximum(np.array(sensor.shape[::-1]) / 2 / sensor.camera.fy * distance - [130, 150], 10)
     nose = np.array([*(rng.uniform(-0.7, 0.7, 2) * room), distance])
     facing = look_at(nose).T @ FRONTAL
@@ -269,9 +250,7 @@ def _pose(
     body = facing @ turn(
         *(angles * [rng.uniform(0, 1), rng.uniform(0, 0.5), rng.uniform(0, 0.5)] + rng.normal(0, [8, 6, 2]))
     )
-    return view_from_face, Pose(
-        body, view_from_face.apply(surroundings.NECK_MM) - body @ surroundings.NECK_MM
-    )
+    return view_from_face, Pose(body, view_from_face.apply(surroundings.NECK_MM) - body @ surroundings.NECK_MM)
 
 
 def _framing(
@@ -286,9 +265,7 @@ def _framing(
     return sensor.camera.window(int(col - reach), int(row - reach), scale), (int(2 * reach * scale),) * 2
 
 
-def _furnish(
-    rng: Generator, canvas: _Canvas, dummy: Dummy | None, view_from_face: Pose, view_from_body: Pose
-) -> None:
+def _furnish(rng: Generator, canvas: _Canvas, dummy: Dummy | None, view_from_face: Pose, view_from_body: Pose) -> None:
     nose = view_from_face.translation_mm
     if dummy is not None and rng.random() < 0.7:
         canvas.add(
@@ -301,15 +278,10 @@ def _furnish(
         creased = clothes + surroundings.creases_mm(rng, canvas.shape, nose[2] / canvas.camera.fy)
         # Near the head the creases would poke through the chin.
         canvas.add(
-            np.where(canvas.parts == Part.SKIN, np.maximum(clothes, creased), creased) * (clothes > 0),
-            Part.OTHER,
+            np.where(canvas.parts == Part.SKIN, np.maximum(clothes, creased), creased) * (clothes > 0), Part.OTHER
         )
     for _ in range(rng.integers(3) + (dummy is None)):
-        offset = (
-            rng.normal(0, [110, 110, 60])
-            if dummy is None
-            else [*rng.normal(0, 260, 2), rng.uniform(380, 900)]
-        )
+        offset = rng.normal(0, [110, 110, 60]) if dummy is None else [*rng.normal(0, 260, 2), rng.uniform(380, 900)]
         canvas.add(canvas.render(surroundings.clutter(rng), Pose(np.eye(3), nose + offset)), Part.OTHER)
     if rng.random() < 0.25:
         canvas.add(canvas.render(surroundings.chair(rng), view_from_body), Part.OTHER)
@@ -320,9 +292,7 @@ def _furnish(
 def _add_bystander(rng: Generator, canvas: _Canvas, person: Person, view_from_face: Pose) -> None:
     """A second person, beside and behind the first."""
     nose = view_from_face.translation_mm
-    place = nose + np.array(
-        [-np.sign(nose[0]) * rng.uniform(230, 330), rng.normal(0, 50), rng.uniform(150, 450)]
-    )
+    place = nose + np.array([-np.sign(nose[0]) * rng.uniform(230, 330), rng.normal(0, 50), rng.uniform(150, 450)])
     pose = Pose(look_at(place).T @ FRONTAL @ turn(*rng.normal(0, [15, 8, 5])), place)
     canvas.add(canvas.render(Mesh(person.neutral_mm, person.model.triangles), pose), Part.BYSTANDER)
     canvas.add(canvas.render(surroundings.body(rng), pose), Part.OTHER)

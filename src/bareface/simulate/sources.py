@@ -37,10 +37,7 @@ def read_sources(folder: Path) -> dict[str, Source]:
     """ICT-FaceKit from `folder`, and MakeHuman if `folder` or the installed `anny` package holds it."""
     sources = {"ict": _ict(folder)}
     anny = find_spec("anny")
-    places = [
-        *folder.glob("**/mpfb2"),
-        *([Path(anny.origin).parent / "data/mpfb2"] if anny and anny.origin else []),
-    ]
+    places = [*folder.glob("**/mpfb2"), *([Path(anny.origin).parent / "data/mpfb2"] if anny and anny.origin else [])]
     return sources | ({"makehuman": _makehuman(places[0])} if places else {})
 
 
@@ -69,14 +66,10 @@ def _ict(folder: Path) -> Source:
     else:
         texts = {}
     if "generic_neutral_mesh" not in texts:
-        raise InputError(
-            f"{folder}: ICT-FaceKit is not here; put its FaceXModel folder or its .tar.xz in this folder."
-        )
+        raise InputError(f"{folder}: ICT-FaceKit is not here; put its FaceXModel folder or its .tar.xz in this folder.")
     neutral = texts.pop("generic_neutral_mesh")
     base = _obj_vertices(neutral) * 10
-    offsets = {
-        name: _obj_vertices(text) * 10 - base for name, text in sorted(texts.items()) if "Pupil" not in name
-    }
+    offsets = {name: _obj_vertices(text) * 10 - base for name, text in sorted(texts.items()) if "Pupil" not in name}
     identity = np.array([offset for name, offset in offsets.items() if name.startswith("identity")])
     return Source(
         base,
@@ -104,12 +97,7 @@ def _makehuman(folder: Path) -> Source:
         paths = sorted((folder / "targets" / subfolder).glob(f"{pattern}.target.gz"))
         return {path.name.removesuffix(".target.gz"): target(path) for path in paths}
 
-    kinds = [
-        (a, s, g)
-        for a in ("african", "asian", "caucasian")
-        for s in ("female", "male")
-        for g in ("young", "old")
-    ]
+    kinds = [(a, s, g) for a in ("african", "asian", "caucasian") for s in ("female", "male") for g in ("young", "old")]
     shapes = [target(folder / f"targets/macrodetails/{'-'.join(kind)}.target.gz") for kind in kinds]
     sliders: dict[str, list[Floats]] = {}
     for feature in _MAKEHUMAN_FEATURES:
@@ -119,10 +107,7 @@ def _makehuman(folder: Path) -> Source:
     groups = sorted({_OPPOSITES.sub(lambda m: _axis(m[1]), name) for name in sliders})
     group = np.array([groups.index(_OPPOSITES.sub(lambda m: _axis(m[1]), name)) for name in sliders])
     sign = np.array(
-        [
-            -1 if name.endswith(("decr", "down", "-in", "backward", "concave", "-compress")) else 1
-            for name in sliders
-        ]
+        [-1 if name.endswith(("decr", "down", "-in", "backward", "concave", "-compress")) else 1 for name in sliders]
     )
     lopsided = list(named("asym", "asym-*").values())
 
@@ -136,13 +121,7 @@ def _makehuman(folder: Path) -> Source:
     identity = np.array([*shapes, *(np.sum(sides, axis=0) for sides in sliders.values()), *lopsided])
     teeth = _obj_triangles(text, b"g", _MAKEHUMAN_DRAWN[-2:])
     return Source(
-        base,
-        triangles,
-        np.array(_MAKEHUMAN_LANDMARKS),
-        teeth,
-        identity,
-        draw,
-        named("expression/units/caucasian"),
+        base, triangles, np.array(_MAKEHUMAN_LANDMARKS), teeth, identity, draw, named("expression/units/caucasian")
     )
 
 

@@ -16,17 +16,10 @@ NECK_MM = np.array([0, -110, AXIS_Z_MM - 10])  # the point about which a head tu
 def body(rng: Generator) -> Mesh:
     """Neck, collar, shoulders and arms, in the frame of a face that looks straight ahead."""
     wide, deep, drop = rng.uniform(160, 235), rng.uniform(85, 140), rng.uniform(-25, 25)
-    height = (
-        np.array([-60, -105, -120, -135, -150, -170, -200, -250, -320, -400, -500, -650])
-        + np.r_[0, [drop] * 11]
-    )
+    height = np.array([-60, -105, -120, -135, -150, -170, -200, -250, -320, -400, -500, -650]) + np.r_[0, [drop] * 11]
     collar = rng.choice([1, rng.uniform(1, 1.45)])
-    half_width = np.r_[
-        42, 48 * collar, 56 * collar, 85, wide * np.array([0.68, 0.92, 1.02, 1, 0.9, 0.85, 0.85, 0.9])
-    ]
-    half_depth = np.r_[
-        42, 48 * collar, 54 * collar, 60, deep * np.r_[0.64, 0.74, 0.86, 1, rng.uniform(0.9, 1.25, 4)]
-    ]
+    half_width = np.r_[42, 48 * collar, 56 * collar, 85, wide * np.array([0.68, 0.92, 1.02, 1, 0.9, 0.85, 0.85, 0.9])]
+    half_depth = np.r_[42, 48 * collar, 54 * collar, 60, deep * np.r_[0.64, 0.74, 0.86, 1, rng.uniform(0.9, 1.25, 4)]]
     angle = np.linspace(0, 2 * np.pi, 29)
     torso = sheet(
         half_width[:, None] * np.sin(angle), height[:, None], half_depth[:, None] * np.cos(angle) + NECK_MM[2]
@@ -53,9 +46,7 @@ def chair(rng: Generator) -> Mesh:
 
 def creases_mm(rng: Generator, shape: tuple[int, int], mm_per_pixel: float) -> Floats:
     """Relief to add to the depth of clothes."""
-    large, small = (
-        folds(rng, shape, size / mm_per_pixel) for size in (rng.uniform(25, 70), rng.uniform(8, 22))
-    )
+    large, small = (folds(rng, shape, size / mm_per_pixel) for size in (rng.uniform(25, 70), rng.uniform(8, 22)))
     return large * np.float32(rng.uniform(0, 13)) + small * np.float32(rng.uniform(0, 3))
 
 
@@ -69,13 +60,8 @@ def clutter(rng: Generator) -> Mesh:
     elif kind == 2:
         mesh = hand_mesh(rng, rng.random(5) * rng.random())
     elif kind in (3, 4):
-        x, y = (
-            np.linspace(-1, 1, 36) * rng.uniform(70, 220),
-            np.linspace(-1, 1, 36)[:, None] * rng.uniform(90, 220),
-        )
-        relief = rng.uniform(5, 28) * folds(rng, (36, 36), rng.uniform(3, 9)) - rng.uniform(0, 0.004) * (
-            x**2 + y**2
-        )
+        x, y = (np.linspace(-1, 1, 36) * rng.uniform(70, 220), np.linspace(-1, 1, 36)[:, None] * rng.uniform(90, 220))
+        relief = rng.uniform(5, 28) * folds(rng, (36, 36), rng.uniform(3, 9)) - rng.uniform(0, 0.004) * (x**2 + y**2)
         mesh = sheet(x, y, relief if kind == 3 else rng.normal(0, 0.002) * x**2)
     else:
         mesh = random_mesh(rng).moved(np.eye(3) * rng.uniform(1, 2.5))

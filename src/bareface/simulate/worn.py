@@ -33,9 +33,7 @@ def scarf(rng: Generator, dummy: Dummy) -> Mesh:
     height, down = _band(top + _wobble(rng, 66, 8, 5), rng.uniform(-190, -110), 36)
     crease = rng.uniform(0, 6) * (folds(rng, height.shape, rng.uniform(2, 7)) + 1).clip(0)
     gap = (_thin_or_thick(rng, 16) + crease) * np.where(down == 0, rng.uniform(0.3, 1), 1)
-    return dummy.drape(
-        azimuth, height, gap, taut=rng.uniform(0.8, 5), hanging=rng.choice([0, rng.uniform(0.4, 1)])
-    )
+    return dummy.drape(azimuth, height, gap, taut=rng.uniform(0.8, 5), hanging=rng.choice([0, rng.uniform(0.4, 1)]))
 
 
 def mask(rng: Generator, dummy: Dummy) -> Mesh:
@@ -46,9 +44,7 @@ def mask(rng: Generator, dummy: Dummy) -> Mesh:
     height, down = _band(edge, rng.uniform(-100, -68) + rng.uniform(0, 35) * across**2, 30)
     dome = rng.choice([0, rng.uniform(0, 18)]) * (1 - across**2) * np.sin(np.pi * down)
     pleats = rng.choice([0, rng.uniform(0, 3.5)]) * (down * rng.uniform(3, 6) % 1)
-    gap = (
-        _thin_or_thick(rng, 7) + dome + pleats + rng.uniform(0, 1) * (folds(rng, height.shape, 4) + 1).clip(0)
-    )
+    gap = _thin_or_thick(rng, 7) + dome + pleats + rng.uniform(0, 1) * (folds(rng, height.shape, 4) + 1).clip(0)
     return dummy.drape(
         across * rng.uniform(42, 80), height, gap, taut=rng.uniform(0.8, 5), hanging=rng.choice([0, 0.5])
     )
@@ -109,9 +105,7 @@ def hat(rng: Generator, dummy: Dummy) -> Mesh:
     reach = out * rng.uniform(30, 80) * (np.clip(facing * 1.5 - 0.5, 0, 1) ** 0.6 if style == "peak" else 1)
     sideways = np.sin(np.radians(azimuth)) * (0.3 if style == "peak" else 1)
     droop = reach * (rng.uniform(-0.15, 0.6) + rng.uniform(0, 0.5) * (1 - facing).clip(0, 0.5))
-    return join(
-        [crown, sheet(edge[:, 0] + reach * sideways, edge[:, 1] - droop, edge[:, 2] + reach * facing)]
-    )
+    return join([crown, sheet(edge[:, 0] + reach * sideways, edge[:, 1] - droop, edge[:, 2] + reach * facing)])
 
 
 def hair(rng: Generator, dummy: Dummy, *, clear_of_face: bool = False) -> Mesh:
@@ -129,17 +123,12 @@ def hair(rng: Generator, dummy: Dummy, *, clear_of_face: bool = False) -> Mesh:
             )
         if front.min() > 75 or rng.random() < 0.4:
             length, opening, centre = rng.uniform(-170, -20), rng.uniform(25, 55), rng.uniform(-35, 35)
-    side = (
-        np.clip(
-            (np.abs(azimuth - centre) - opening) / rng.uniform(8, 22) + (0.2 if clear_of_face else 1), 0, 1
-        )
-        ** 2
-    )
+    side = np.clip((np.abs(azimuth - centre) - opening) / rng.uniform(8, 22) + (0.2 if clear_of_face else 1), 0, 1) ** 2
     height, down = _band(np.full(90, dummy.crown_mm), front + (length - front) * side, 26, 1.6)
-    strands = rng.uniform(0, 2) * smooth_noise(
-        rng, height.shape, (rng.uniform(1, 12), rng.uniform(1, 3))
-    ).clip(-1, 2)
-    volume = rng.choice([_thin_or_thick(rng, 25), rng.uniform(12, 38)]) * (1 + 0.15 * smooth_noise(rng, height.shape, 6))
+    strands = rng.uniform(0, 2) * smooth_noise(rng, height.shape, (rng.uniform(1, 12), rng.uniform(1, 3))).clip(-1, 2)
+    volume = rng.choice([_thin_or_thick(rng, 25), rng.uniform(12, 38)]) * (
+        1 + 0.15 * smooth_noise(rng, height.shape, 6)
+    )
     gap = (2.5 + volume * (1 - rng.uniform(0.3, 1) * down ** rng.uniform(2, 6)) + strands).clip(1)
     parts = [dummy.drape(azimuth, height, gap, taut=rng.uniform(1, 3), hanging=rng.uniform(0.7, 1))]
     for _ in range(0 if clear_of_face else rng.choice([0, 0, 2, 5])):
@@ -149,9 +138,7 @@ def hair(rng: Generator, dummy: Dummy, *, clear_of_face: bool = False) -> Mesh:
             + rng.normal(0, 18) * along**1.5
             + np.linspace(-1, 1, 3) * rng.uniform(1.5, 9) * (1.1 - along**3)
         )
-        parts.append(
-            dummy.drape(path, 105 - rng.uniform(60, 170) * along, rng.uniform(2, 9), taut=2, hanging=0.85)
-        )
+        parts.append(dummy.drape(path, 105 - rng.uniform(60, 170) * along, rng.uniform(2, 9), taut=2, hanging=0.85))
     return join(parts)
 
 
@@ -171,9 +158,7 @@ def glasses(rng: Generator, dummy: Dummy) -> Mesh:
         x = side * (bridge + width + u)
         parts.append(tube(np.column_stack([x, v, -wrap * x**2]), wire, 5))
         hinge = -wrap * outer**2
-        parts.append(
-            tube([[side * outer, 6, hinge], [side * 74, 6, hinge - 25], [side * 80, 2, -110]], wire, 5)
-        )
+        parts.append(tube([[side * outer, 6, hinge], [side * 74, 6, hinge - 25], [side * 80, 2, -110]], wire, 5))
         if lenses:
             out = np.linspace(0, 1, 4)[:, None]
             x = side * (bridge + width + u * out)

@@ -21,8 +21,7 @@ def adapt_space(space: FaceSpace, faces: Iterable[Face]) -> FaceSpace:
     clear = (
         face
         for face in faces
-        if (face.range_face.labels[space.region] == Label.VISIBLE).mean() > _LEAST_VISIBLE
-        and not face.is_occluded
+        if (face.range_face.labels[space.region] == Label.VISIBLE).mean() > _LEAST_VISIBLE and not face.is_occluded
     )
     shapes = np.array([face.neutral().range_face.z_mm[space.region] for face in clear], dtype=np.float32)
     if len(shapes) < FEWEST_SCANS:
@@ -47,7 +46,5 @@ def adapt_space(space: FaceSpace, faces: Iterable[Face]) -> FaceSpace:
         mean_mm=space.mean_mm + share * shift,
         modes_mm=np.hstack([modes, space.modes_mm[:, space.identities :]]),
         landmarks_mm=space.landmarks_mm + marks[..., -1],
-        landmark_modes_mm=np.concatenate(
-            [marks[..., :-1], space.landmark_modes_mm[..., space.identities :]], axis=-1
-        ),
+        landmark_modes_mm=np.concatenate([marks[..., :-1], space.landmark_modes_mm[..., space.identities :]], axis=-1),
     )

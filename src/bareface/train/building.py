@@ -23,18 +23,14 @@ def build_from_sources(recipe: Recipe, output: Path) -> None:
     import onnx  # noqa: F401  # a missing extra should be reported now, not after the first hour
     import torch  # noqa: F401
 
-    settings = json.dumps(
-        {name: value for name, value in asdict(recipe).items() if name not in ("sources", "work")}
-    )
+    settings = json.dumps({name: value for name, value in asdict(recipe).items() if name not in ("sources", "work")})
     record = recipe.work / "recipe.json"
     if record.exists() and record.read_text() != settings:
         raise InputError(
             f"{recipe.work}: this holds a run with other settings, {record.read_text()}; give another --work."
         )
     if "makehuman" not in recipe.simulator.heads and "makehuman" not in recipe.leave_out:
-        raise InputError(
-            "MakeHuman's files were not found; run `pip install --no-deps anny`, or give --leave-out makehuman."
-        )
+        raise InputError("MakeHuman's files were not found; install the train extra, or give --leave-out makehuman.")
     recipe.work.mkdir(parents=True, exist_ok=True)
     record.write_text(settings)
     save_parts(output, recipe.parts())

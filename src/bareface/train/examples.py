@@ -26,7 +26,20 @@ PLAN_SIZE = 56
 HELD_OUT = ("scissors", "phone", "bandage")  # never trained on, so that unseen kinds can be measured
 _FIRST_SEED = 10**9  # far above the seeds that users and tests choose, so that their people are unseen
 _SENSOR_SHARES = {"laser": 0.24, "structured_light": 0.3, "time_of_flight": 0.34, "stereo": 0.12}
-_KIND_WEIGHTS = {"hair": 1.6, "mask": 1.6, "scarf": 1.5, "hand": 1.5, "shape": 1.3, "patch": 1.3, "glasses": 1.5, "paper": 0.5, "hand_eye": 0.6, "hand_mouth": 0.6, "headwear": 0.6, "wig": 0.7}  # fmt: skip
+_KIND_WEIGHTS = {
+    "hair": 1.6,
+    "mask": 1.6,
+    "scarf": 1.5,
+    "hand": 1.5,
+    "shape": 1.3,
+    "patch": 1.3,
+    "glasses": 1.5,
+    "paper": 0.5,
+    "hand_eye": 0.6,
+    "hand_mouth": 0.6,
+    "headwear": 0.6,
+    "wig": 0.7,
+}
 
 
 def random_capture(simulator: Simulator, seed: int, *, faceless: float) -> tuple[Capture, View, bool]:
@@ -41,9 +54,7 @@ def random_capture(simulator: Simulator, seed: int, *, faceless: float) -> tuple
         person = caricature(person, rng)
     angles = rng.normal(0, [20, 13, 10]) if rng.random() < 0.75 else rng.uniform(-1, 1, 3) * [68, 42, 48]
     if turned_away:
-        angles = np.array(
-            [rng.uniform(115, 245), rng.uniform(-80, 80), rng.uniform(-180, 180) * (rng.random() < 0.5)]
-        )
+        angles = np.array([rng.uniform(115, 245), rng.uniform(-80, 80), rng.uniform(-180, 180) * (rng.random() < 0.5)])
     weights = np.array([_KIND_WEIGHTS.get(kind, 1) for kind in simulator.kinds])
     kinds = rng.choice(list(simulator.kinds), rng.choice(3, p=[0.2, 0.65, 0.15]), p=weights / weights.sum())
     distance = rng.uniform(250, 1600) if rng.random() < 0.25 else None
@@ -156,9 +167,7 @@ def _plan_example(capture: Capture, view: View, has_face: bool) -> Examples:
     col, row = first + PLAN_SIZE
     depth = np.pad(plan.depth_mm, PLAN_SIZE)[row : row + PLAN_SIZE, col : col + PLAN_SIZE]
     corner = plan.corner_mm + first * detector.PITCH_MM
-    points = np.dstack(
-        [np.indices(depth.shape)[::-1].transpose(1, 2, 0) * detector.PITCH_MM + corner, depth.clip(1)]
-    )
+    points = np.dstack([np.indices(depth.shape)[::-1].transpose(1, 2, 0) * detector.PITCH_MM + corner, depth.clip(1)])
     col, row = (
         np.rint(index).astype(int).clip(0, size - 1)
         for index, size in zip(view.camera.project(points), view.shape[::-1], strict=True)
@@ -168,9 +177,7 @@ def _plan_example(capture: Capture, view: View, has_face: bool) -> Examples:
     return {
         "plan": np.rint(depth * 8).astype(np.uint16),
         "plan_skin": skin,
-        "plan_pose": np.r_[centre - [*corner, 0], pose.rotation[:, 0], pose.rotation[:, 2]].astype(
-            np.float32
-        ),
+        "plan_pose": np.r_[centre - [*corner, 0], pose.rotation[:, 0], pose.rotation[:, 2]].astype(np.float32),
     }
 
 

@@ -22,13 +22,9 @@ def range_image(vertices_mm: Floats, triangles: Ints) -> Floats:
     """A head in the face frame as heights on GRID."""
     col, row = GRID.project(vertices_mm)
     front = triangles[(vertices_mm[:, 2] > -130)[triangles[:, 0]]]
-    fine = rasterize(
-        2 * col + 0.5, 2 * row + 0.5, vertices_mm[:, 2], front, (2 * GRID.rows, 2 * GRID.cols)
-    ).clip(-150)
+    fine = rasterize(2 * col + 0.5, 2 * row + 0.5, vertices_mm[:, 2], front, (2 * GRID.rows, 2 * GRID.cols)).clip(-150)
     for step in range(30):
-        kernel, reach = (
-            (np.ones((3, 3)), 1.3) if step % 2 else (cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), 1)
-        )
+        kernel, reach = (np.ones((3, 3)), 1.3) if step % 2 else (cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), 1)
         fine = np.maximum(fine, cv2.dilate(fine, kernel) - np.float32(_STEEPEST * reach * GRID.pitch_mm / 2))
     return np.asarray(cv2.resize(fine, GRID.shape[::-1], interpolation=cv2.INTER_AREA), dtype=np.float32)
 
@@ -44,7 +40,7 @@ def render_people(people: Iterable[Person], rng: np.random.Generator) -> tuple[F
 
 
 def learn_space(images_mm: Floats, landmarks_mm: Floats, populations: int = 1) -> FaceSpace:
-    """From the output of `render_people`, for people who take the `populations` in turn. Every face also counts mirrored."""
+    """From `render_people`, for people who take the `populations` in turn. Every face also counts mirrored."""
     images = np.concatenate([images_mm, images_mm[..., ::-1]])
     landmarks = np.concatenate([landmarks_mm, landmarks_mm[:, :, MIRRORED_LANDMARKS] * [-1, 1, 1]])
     region = _region(images[:, 0].mean(axis=0))
@@ -67,9 +63,9 @@ def learn_space(images_mm: Floats, landmarks_mm: Floats, populations: int = 1) -
         np.linalg.solve(w.T @ w + 0.1 * len(w) * np.eye(w.shape[1]), w.T @ o.reshape(len(o), -1))
         for w, o in zip(weights, offsets, strict=True)
     ]
-    landmark_modes = np.concatenate(
-        [slopes[0] * 1.1, slopes[1] * 1.1, np.zeros((SENSOR_MODES, 21))]
-    ).T.reshape(7, 3, -1)
+    landmark_modes = np.concatenate([slopes[0] * 1.1, slopes[1] * 1.1, np.zeros((SENSOR_MODES, 21))]).T.reshape(
+        7, 3, -1
+    )
     groups = [weights[0][np.tile(np.arange(len(images_mm)), 2) % populations == n] for n in range(populations)]
     return FaceSpace(
         region,
@@ -88,9 +84,7 @@ def learn_space(images_mm: Floats, landmarks_mm: Floats, populations: int = 1) -
 def _region(mean_mm: Floats) -> Bools:
     """The central face with a margin for where a nose tip may lie, and the forehead and cheeks around it."""
     x, y = np.moveaxis(GRID.xy_mm, -1, 0)
-    return in_central_face(x * 58 / 65, (y + 2) * 72 / 82) | (mean_mm > -68) & (
-        np.hypot(x / 70, (y - 15) / 78) < 1
-    )
+    return in_central_face(x * 58 / 65, (y + 2) * 72 / 82) | (mean_mm > -68) & (np.hypot(x / 70, (y - 15) / 78) < 1)
 
 
 def _kernel(xy_mm: Floats, scales: Iterable[tuple[float, float]], symmetry: float = 0.6) -> Floats:

@@ -37,9 +37,7 @@ def fit_network(
         done = _restore(checkpoint, network, optimiser)
     last = round(until * steps)
     count, recent = len(next(iter(examples.values()))), {}
-    with tqdm(
-        range(done, last), checkpoint.stem, total=steps, initial=done, unit="step", mininterval=5
-    ) as progress:
+    with tqdm(range(done, last), checkpoint.stem, total=steps, initial=done, unit="step", mininterval=5) as progress:
         for step in progress:
             rng = np.random.default_rng([seed, step])
             chosen = rng.integers(count, size=batch)
@@ -49,10 +47,7 @@ def fit_network(
             torch.stack(list(terms.values())).sum().backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 3.0)
             optimiser.step()
-            recent = {
-                name: 0.99 * recent.get(name, term.item()) + 0.01 * term.item()
-                for name, term in terms.items()
-            }
+            recent = {name: 0.99 * recent.get(name, term.item()) + 0.01 * term.item() for name, term in terms.items()}
             progress.set_postfix(recent, refresh=False)
             if (step + 1) % _CHECKPOINT_EVERY == 0 or step + 1 == last:
                 _save(checkpoint, network, optimiser, step + 1)

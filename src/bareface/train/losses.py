@@ -27,23 +27,17 @@ def _mean(values: Tensor, weights: Tensor) -> Tensor:
 
 
 def detector_losses(network: Detector, batch: Examples, rng: Generator) -> Losses:
-    depth, skin, pose = (
-        batch["plan"].astype(np.float32) / 8,
-        batch["plan_skin"].copy(),
-        batch["plan_pose"].copy(),
-    )
+    depth, skin, pose = (batch["plan"].astype(np.float32) / 8, batch["plan_skin"].copy(), batch["plan_pose"].copy())
     if rng.random() < 0.5:
         depth, skin = depth[..., ::-1].copy(), skin[..., ::-1]
         pose[:, 0] = (depth.shape[-1] - 1) * PITCH_MM - pose[:, 0]
         pose[:, [4, 5, 6]] *= -1
     # A face on its side or upside down must not count, or a turned frame would be misread.
     toppled = (rng.random(len(depth)) < 0.2) & (np.abs(pose[:, 4]) < 0.3)
-    depth[toppled], skin[toppled] = np.rot90(depth[toppled], rng.integers(1, 4), axes=(1, 2)), False
+    depth[toppled], skin[toppled] = np.rot90(depth[toppled], int(rng.integers(1, 4)), axes=(1, 2)), False
     rows, cols = np.indices(depth.shape[1:], dtype=np.float32)[:, None] * PITCH_MM
     way = (pose[:, :3, None, None] - np.stack(np.broadcast_arrays(cols, rows, depth), axis=1)) / VOTE_UNIT_MM
-    voting = (
-        skin * (depth > 0) / np.sqrt(skin.sum(axis=(1, 2), keepdims=True) / STRIDE**2 + 10, dtype=np.float32)
-    )
+    voting = skin * (depth > 0) / np.sqrt(skin.sum(axis=(1, 2), keepdims=True) / STRIDE**2 + 10, dtype=np.float32)
     axes = np.broadcast_to(pose[:, 3:, None, None], (len(pose), 6, *depth.shape[1:]))
     tiles = np.concatenate([depth[:, None], voting[:, None], way, axes], axis=1, dtype=np.float32)
     layers = torch.from_numpy(_mosaic(rng, tiles))
@@ -51,15 +45,14 @@ def detector_losses(network: Detector, batch: Examples, rng: Generator) -> Losse
     truth = layers[..., ::STRIDE, ::STRIDE]
     z, voters = truth[:, 0], truth[:, 1]
     return {
-        "skin": 10
-        * functional.binary_cross_entropy_with_logits(output[:, 0], (voters > 0).float(), (z > 0).float()),
+        "skin": 10 * functional.binary_cross_entropy_with_logits(output[:, 0], (voters > 0).float(), (z > 0).float()),
         "centre": _mean((output[:, 1:4] - truth[:, 2:5]).abs().sum(dim=1), voters),
         "axes": 0.7 * _mean((output[:, 4:] - truth[:, 5:]).abs().sum(dim=1), voters),
     }
 
 
 def _mosaic(rng: Generator, tiles: np.ndarray) -> np.ndarray:
-    """Lay a random part of each plan into larger images, or the network would find faces by their distance from the border."""
+    """Lay a random part of each plan into larger images, or the network would find faces by the border."""
     size, side = _TILE, int(len(tiles) ** 0.5 + 1) // 2
     mosaic = np.zeros((len(tiles) // side**2, tiles.shape[1], side * size, side * size), dtype=np.float32)
     for tile, (image, down, across) in zip(tiles, np.ndindex(len(mosaic), side, side), strict=False):

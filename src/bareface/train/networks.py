@@ -80,9 +80,7 @@ class Segmenter(nn.Module):
         self.fine = nn.Sequential(_conv(12, 32, size=4, stride=2), _conv(32, 32))
         self.middle = nn.Sequential(_conv(32, 48, stride=2), _conv(48, 48))
         self.coarse = nn.Sequential(_conv(48, 96, stride=2), _Residual(96))
-        self.summary = nn.Sequential(
-            _conv(96, 32, stride=2), nn.Flatten(), nn.Linear(32 * 6 * 5, 128), nn.ReLU()
-        )
+        self.summary = nn.Sequential(_conv(96, 32, stride=2), nn.Flatten(), nn.Linear(32 * 6 * 5, 128), nn.ReLU())
         self.faceness, self.context = nn.Linear(128, 1), nn.Linear(128, 96)
         self.up_coarse = nn.Sequential(_conv(96, 96), _conv(96, 48, size=1))
         self.up_middle, self.narrow, self.up_fine = _conv(48, 48), _conv(48, 32, size=1), _conv(32, 32)
@@ -102,16 +100,9 @@ class Segmenter(nn.Module):
         middle = self.middle(fine)
         coarse = self.coarse(middle)
         summary = self.summary(coarse)
-        middle = self.up_middle(
-            middle + _double(self.up_coarse(coarse + self.context(summary)[..., None, None]))
-        )
+        middle = self.up_middle(middle + _double(self.up_coarse(coarse + self.context(summary)[..., None, None])))
         head = self.head(self.up_fine(fine + _double(self.narrow(middle))))
-        return (
-            self.faceness(summary),
-            functional.pixel_shuffle(head[:, :16], 2),
-            self.flow(middle),
-            head[:, 16:],
-        )
+        return (self.faceness(summary), functional.pixel_shuffle(head[:, :16], 2), self.flow(middle), head[:, 16:])
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         faceness, parts, flow, bare = self.infer(self.features(image))
@@ -135,12 +126,6 @@ def to_onnx(network: Detector | Segmenter) -> NDArray[np.uint8]:
     with warnings.catch_warnings(action="ignore"):
         axes = {"image": {2: "rows", 3: "cols"}} if any_size else None
         torch.onnx.export(
-            network.eval(),
-            (example,),
-            graph,
-            input_names=["image"],
-            dynamic_axes=axes,
-            opset_version=17,
-            dynamo=False,
+            network.eval(), (example,), graph, input_names=["image"], dynamic_axes=axes, opset_version=17, dynamo=False
         )  # type: ignore[arg-type]
     return np.frombuffer(graph.getvalue(), dtype=np.uint8)

@@ -41,9 +41,7 @@ class Recipe:
         whole = load_simulator(sources=self.sources)
         heads = {name: model for name, model in whole.heads.items() if name not in self.leave_out}
         return replace(
-            whole,
-            heads=heads,
-            kinds={name: kind for name, kind in whole.kinds.items() if name not in self.leave_out},
+            whole, heads=heads, kinds={name: kind for name, kind in whole.kinds.items() if name not in self.leave_out}
         )
 
     def parts(self) -> dict[str, Arrays]:
@@ -62,9 +60,7 @@ class Recipe:
                 (first + i, names[i % len(names)])
                 for i in tqdm(range(self._count(2400, 120)), "face space", unit="head")
             )
-            people = (
-                draw_person(seed, name, self.simulator.heads[name], detail=False) for seed, name in chosen
-            )
+            people = (draw_person(seed, name, self.simulator.heads[name], detail=False) for seed, name in chosen)
             return learn_space(*render_people(people, np.random.default_rng(self.seed)), len(names)).packed()
 
         return FaceSpace.unpack(self._kept("space", learn))
