@@ -48,7 +48,8 @@ class Intrinsics:
         if self.distortion:
             rays = np.stack([x, y, np.ones_like(x)], axis=-1).reshape(-1, 3).astype(np.float64)
             pixels, _ = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), self.matrix, np.array(self.distortion))
-            return pixels[..., 0].reshape(x.shape), pixels[..., 1].reshape(x.shape)
+            col, row = np.asarray(pixels, dtype=np.float64).reshape(-1, 2).T
+            return col.reshape(x.shape), row.reshape(x.shape)
         return x * float(self.fx) + float(self.cx), y * float(self.fy) + float(self.cy)
 
     def unproject(self, depth_mm: Floats) -> Floats:
@@ -65,7 +66,7 @@ def _rays(camera: Intrinsics, shape: tuple[int, int]) -> tuple[Floats, Floats]:
         return (cols - float(camera.cx)) / float(camera.fx), (rows - float(camera.cy)) / float(camera.fy)
     pixels = np.stack(np.broadcast_arrays(cols, rows), axis=-1).reshape(-1, 1, 2)
     rays = cv2.undistortPoints(pixels, camera.matrix, np.array(camera.distortion)).reshape(*shape, 2)
-    return rays[..., 0], rays[..., 1]
+    return rays[..., 0].astype(np.float32), rays[..., 1].astype(np.float32)
 
 
 @dataclass(frozen=True)

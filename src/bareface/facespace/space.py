@@ -41,7 +41,8 @@ class FaceSpace:
     @classmethod
     def unpack(cls, arrays: Mapping[str, NDArray[Any]]) -> "FaceSpace":
         fields: dict[str, Any] = {name: array if array.ndim else int(array) for name, array in arrays.items()}
-        return cls(**fields | {"modes_mm": arrays["modes_mm"].astype(np.float32, order="C")})
+        fields["modes_mm"] = arrays["modes_mm"].astype(np.float32, order="C")
+        return cls(**fields)
 
     @cached_property
     def cells(self) -> Ints:

@@ -33,11 +33,11 @@ def rasterize(col: Floats, row: Floats, height: Floats, triangles: Ints, shape: 
     marks = np.arange(_FRAGMENTS_AT_ONCE, load[-1] if len(load) else 0, _FRAGMENTS_AT_ONCE)
     for part in np.split(drawn, np.searchsorted(load, marks)):
         chosen = (values.take(part, axis=-1) for values in (x, y, z, area, first, lines))
-        np.maximum.at(image, *_fragments(*chosen, shape[1]))  # type: ignore[call-arg]
+        np.maximum.at(image, *_fragments(shape[1], *chosen))
     return image.reshape(shape)
 
 
-def _fragments(x: Floats, y: Floats, z: Floats, area: Floats, first: Floats, lines: Floats, width: int) -> Fragments:
+def _fragments(width: int, x: Floats, y: Floats, z: Floats, area: Floats, first: Floats, lines: Floats) -> Fragments:
     """Split triangles into spans along rows, and spans into pixels."""
     dx, dy, dz = x[1:] - x[0], y[1:] - y[0], z[1:] - z[0]
     along_x, along_y = (dz[0] * dy[1] - dz[1] * dy[0]) / area, (dz[1] * dx[0] - dz[0] * dx[1]) / area

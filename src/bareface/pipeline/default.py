@@ -155,5 +155,7 @@ def _at_rest(space: FaceSpace, fit: Fit, face: RangeFace) -> tuple[RangeFace, Fl
 def build(model: Model) -> Default:
     space = FaceSpace.unpack(model.part("space"))
     reference = replace(space, mean_mm=model.part("segmenter")["mean_mm"])  # the face that it was trained against
-    finder = Finder(reference, *(load_network(model.part(name)["onnx"]) for name in ("detector", "segmenter")))
+    finder = Finder(
+        reference, load_network(model.part("detector")["onnx"]), load_network(model.part("segmenter")["onnx"])
+    )
     return Default(version=f"{model.fingerprint(*PARTS)}-{_TEMPLATE_RECIPE}", space=space, finder=finder, locate=finder)

@@ -52,7 +52,7 @@ class Dummy:
         return mesh.moved(shift_mm=(0, 0, gap_mm - clear))
 
     def drape(
-        self, azimuth_deg: ArrayLike, height_mm: ArrayLike, gap_mm: ArrayLike, *, taut: float, hanging: float = 0
+        self, azimuth_deg: ArrayLike, height_mm: ArrayLike, gap_mm: Floats | float, *, taut: float, hanging: float = 0
     ) -> Mesh:
         """Cloth through a grid of places on the head, `gap_mm` above it.
 

@@ -24,7 +24,7 @@ class HeadModel:
 
     def packed(self) -> dict[str, NDArray[Any]]:
         """Arrays for the model file, with each mode in 8 bits."""
-        arrays = {
+        arrays: dict[str, NDArray[Any]] = {
             "mean_mm": self.mean_mm.astype(np.float32),
             "expressions": self.expressions.astype(np.float16),
             "triangles": self.triangles.astype(np.uint16),

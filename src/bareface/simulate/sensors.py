@@ -97,7 +97,9 @@ def measure(rng: Generator, sensor: Sensor, depth_mm: Floats, dark: Bools, rough
     lost |= (patchy > rng.uniform(2.3, 5)) | rough & (patchy > rng.uniform(0, 3.5))
     if sensor.baseline_mm:
         lost |= _shadow(
-            depth, focal * sensor.baseline_mm * rng.uniform(0.4, 1.3), rng.integers(4 if sensor.spikes > 0.001 else 2)
+            depth,
+            focal * sensor.baseline_mm * rng.uniform(0.4, 1.3),
+            int(rng.integers(4 if sensor.spikes > 0.001 else 2)),
         )
     depth = _blur(depth, rng.uniform(0, sensor.smoothing_px), flying=not sensor.baseline_mm and rng.random() < 0.7)
     if not sensor.baseline_mm:  # light that bounces in hollows makes them deeper, and eyes most of all

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -40,7 +40,7 @@ def sheet(x: ArrayLike, y: ArrayLike, z: ArrayLike) -> Mesh:
     return Mesh(points.reshape(-1, 3).astype(np.float32), _full_grid(*points.shape[:2]))
 
 
-def tube(path_mm: ArrayLike, radius_mm: ArrayLike, sides: int = 8) -> Mesh:
+def tube(path_mm: Floats | list[Any], radius_mm: ArrayLike, sides: int = 8) -> Mesh:
     """A tube along a path, with rounded ends."""
     path = np.asarray(path_mm, dtype=np.float64)
     radius = np.broadcast_to(radius_mm, len(path))

@@ -62,9 +62,9 @@ def random_capture(simulator: Simulator, seed: int, *, faceless: float) -> tuple
         person,
         seed,
         sensor=sensor,
-        occluders=kinds,
+        occluders=kinds.tolist(),
         distance_mm=distance,
-        angles_deg=angles,
+        angles_deg=angles.tolist(),
         expression=rng.uniform(1, 1.7) if rng.random() < 0.15 else None,
         scene=nobody or rng.random() < 0.85,
         window_mm=rng.uniform(290, 430),
@@ -162,7 +162,7 @@ def _misplaced(rng: Generator, view: View, view_from_face: Pose, has_face: bool)
 def _plan_example(capture: Capture, view: View, has_face: bool) -> Examples:
     plan, pose = detector.plan_of_view(view), capture.view_from_face
     centre = pose.apply(CENTRE_IN_FACE_MM)
-    first = np.rint((centre[:2] + [0, 20] - plan.corner_mm) / detector.PITCH_MM).astype(int) - PLAN_SIZE // 2
+    first = np.rint((centre[:2] + np.array([0, 20]) - plan.corner_mm) / detector.PITCH_MM).astype(int) - PLAN_SIZE // 2
     first = first.clip(-PLAN_SIZE, plan.depth_mm.shape[::-1])
     col, row = first + PLAN_SIZE
     depth = np.pad(plan.depth_mm, PLAN_SIZE)[row : row + PLAN_SIZE, col : col + PLAN_SIZE]

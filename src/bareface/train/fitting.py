@@ -36,7 +36,7 @@ def fit_network(
     if checkpoint.exists():
         done = _restore(checkpoint, network, optimiser)
     last = round(until * steps)
-    count, recent = len(next(iter(examples.values()))), {}
+    count, recent = len(next(iter(examples.values()))), dict[str, float]()
     with tqdm(range(done, last), checkpoint.stem, total=steps, initial=done, unit="step", mininterval=5) as progress:
         for step in progress:
             rng = np.random.default_rng([seed, step])

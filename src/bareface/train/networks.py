@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from typing import Any
 
 import numpy as np
 import torch
@@ -43,7 +44,7 @@ def _steps(depth: Tensor, valid: Tensor) -> Tensor:
 
 
 class Detector(nn.Module):
-    """From a plan, at every second pixel: the log odds of facial skin, the way to the face's centre, its x and z axes."""
+    """From a plan, at every second pixel: the log odds of skin, the way to the face's centre, its x and z axes."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -121,11 +122,12 @@ def in_mm(output: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def to_onnx(network: Detector | Segmenter) -> NDArray[np.uint8]:
-    graph, any_size = io.BytesIO(), isinstance(network, Detector)
+    graph: Any = io.BytesIO()
+    any_size = isinstance(network, Detector)
     example = torch.zeros(1, 1, 64, 64) if any_size else torch.zeros(1, 2, *SHAPE)
     with warnings.catch_warnings(action="ignore"):
         axes = {"image": {2: "rows", 3: "cols"}} if any_size else None
         torch.onnx.export(
             network.eval(), (example,), graph, input_names=["image"], dynamic_axes=axes, opset_version=17, dynamo=False
-        )  # type: ignore[arg-type]
+        )
     return np.frombuffer(graph.getvalue(), dtype=np.uint8)

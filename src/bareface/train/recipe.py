@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -79,10 +80,11 @@ class Recipe:
         from bareface.train import fitting, losses, networks
 
         torch.manual_seed(self.seed)
-        network, loss, prefix, batch = {
+        kinds: dict[str, tuple[Any, Any, str, int]] = {
             "detector": (networks.Detector(), losses.detector_losses, "plan", 64),
             "segmenter": (networks.Segmenter(), losses.segmenter_losses, "crop", 32),
-        }[name]
+        }
+        network, loss, prefix, batch = kinds[name]
         checkpoint, data = self.work / f"{name}-state.npz", concatenate(shards, prefix)
         fitting.fit_network(network, loss, data, checkpoint, steps=steps, batch=batch, seed=self.seed, until=until)
         return {"onnx": networks.to_onnx(network)}
