@@ -264,14 +264,15 @@ def template(run, case):
 
 
 def compare_all(run, job):
-    """Each probe's best score among the first 5, 100 and all of the people, and its scores against its own sensor's."""
+    """Each probe's lead over the threshold among 5, 100 and all people, and its scores against its own sensor's."""
     path, probes = job
     everyone, method = np.load(path, mmap_mode="r"), bareface.load_method()
     groups = [range(5), range(min(100, len(everyone))), range(len(everyone))]
     best = []
     for group in groups:
         matcher = matcher_of(path, group, method)
-        best.append([decision.identify(matcher, len(group), probe).decision == "match" for _, probe in probes])
+        threshold = matcher.threshold(decision.comparison_rate(decision.IDENTIFY_FMR, len(group)))
+        best.append([matcher.rank(probe, 1)[0].score - threshold for _, probe in probes])
     pairs = []
     for number, probe in probes:  # the same sensor and the same population: the hardest impostors
         group = range(number % 8, min(len(everyone), 800), 8)
@@ -296,7 +297,7 @@ def rates(run):
         results = run.map(compare_all, [(path, found[start : start + 100]) for start in range(0, len(found), 100)])
     named, pairs = np.concatenate([best for best, _ in results]), [row for _, rows in results for row in rows]
     table("People enrolled", "Strangers' searches", "Given a name")
-    for size, wrong in zip((5, min(100, total), total), named.sum(axis=0), strict=True):
+    for size, wrong in zip((5, min(100, total), total), (named >= 0).sum(axis=0), strict=True):
         line(size, len(found), int(wrong))
     stated, threshold = (1e-2, 1e-3, 1e-4, 1e-5), method.matcher(enroll(method, [("0", found[0][1])])).threshold
     table("Sensor", "Cover", "Impostor pairs", *(f"Matches at {rate:g}" for rate in stated))

@@ -9,7 +9,7 @@ from scipy.linalg import blas, lapack
 
 from bareface.core.camera import Intrinsics
 from bareface.core.frames import Bools, Floats, Ints, Pose
-from bareface.facespace.space import FaceSpace
+from bareface.facespace.space import GRID, FaceSpace
 from bareface.geometry.rigid import rotation
 
 POSE_TERMS = 6
@@ -17,7 +17,7 @@ _POSE_PRECISION = np.array([np.radians(6.0)] * 3 + [6.0] * 3) ** -2  # how far t
 _STEEPEST_COSINE = 0.22  # a surface seen more obliquely is not used
 _OUTLIER_SIGMAS = 4.0
 _SHARED = 0.4  # of the redundancy that residuals show; the rest is shape that the modes lack, counted already
-_EXPRESSION_STRENGTHS = (0.15, 0.5, 1.3)
+_EXPRESSION_STRENGTHS = (0.2, 0.9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +40,13 @@ class Level:
 
 @lru_cache(maxsize=16)
 def level(space: FaceSpace, *, coarse: bool, identities: int | None = None, expressions: int | None = None) -> Level:
-    """The strongest identity modes come last, so that the end of the Cholesky factor is their marginal."""
+    """The strongest identity modes come last, so that the end of the Cholesky factor is their marginal.
+
+    It takes every fourth cell if `coarse`, and otherwise every second: neighbours share too much to add more.
+    """
     others = np.arange(space.identities, space.modes_mm.shape[1])[:expressions]
     terms = np.concatenate([others, np.arange(space.identities)[:identities][::-1]])
-    cells = space.coarse_mesh[0] if coarse else np.arange(len(space.cells))
+    cells = space.coarse_mesh[0] if coarse else np.flatnonzero(np.indices(GRID.shape).sum(axis=0)[space.region] % 2)
     return Level(
         cells, terms, np.ascontiguousarray(space.modes_mm[np.ix_(cells, terms)]), len(cells) / len(space.cells)
     )
@@ -79,7 +82,7 @@ class Residuals:
 
 
 def fit_face(space: FaceSpace, camera_from_face: Pose, samples: Samples) -> Fit:
-    """From a pose that is right to a few degrees: few modes on few cells first, and at last all on all."""
+    """From a pose that is right to a few degrees: few modes on few cells first, and at last all on many."""
     fit = Fit.mean(space, camera_from_face)
     for _ in range(2):
         fit = refine(space, fit, samples, level(space, coarse=True, identities=30, expressions=12))
@@ -87,13 +90,6 @@ def fit_face(space: FaceSpace, camera_from_face: Pose, samples: Samples) -> Fit:
     fit = refine(space, fit, samples, level(space, coarse=True), choose_expression=True)
     fit = with_noise(space, fit, residuals(space, fit, samples))
     return refine(space, fit, samples, level(space, coarse=False))
-
-
-def follow_face(space: FaceSpace, last: Fit, camera_from_face: Pose, samples: Samples) -> Fit:
-    """From the fit of the frame before, which saves the rough rounds but lends this one no evidence."""
-    fit = replace(last, camera_from_face=camera_from_face, drift=np.zeros(POSE_TERMS))
-    fit = refine(space, fit, samples, level(space, coarse=True, identities=0, expressions=12))
-    return refine(space, fit, samples, level(space, coarse=True))
 
 
 def residuals(space: FaceSpace, fit: Fit, samples: Samples, cells: Ints | slice = np.s_[:]) -> Residuals:

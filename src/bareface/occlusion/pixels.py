@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from bareface.core.frames import Bools, Floats
-from bareface.geometry.crop import SHAPE
 from bareface.geometry.view import View
 from bareface.occlusion.segmenter import Segmentation
 
@@ -34,9 +33,9 @@ def cover_in_view(view: View, seen: Segmentation, surface_mm: Floats, noise_mm: 
     gap = cv2.blur(sure * (surface - crop.depth_mm).clip(0, 16), (5, 5)) / np.maximum(count, 1e-3)
     trust = np.clip(gap / (3 * noise_mm + 0.6) - 0.6, 0, 1) * np.float32(_EDGE_ODDS)
     layers = cv2.merge([np.where(surface > 0, odds, -30), (surface - gap / 2) * crop.stretch, trust, seen.objects])
-    corners = cv2.perspectiveTransform(
-        np.array([[[0, 0], [SHAPE[1], 0], [0, SHAPE[0]], SHAPE[::-1]]], dtype=np.float64), crop.view_pixel
-    )[0]
+    x, y, width, height = cv2.boundingRect((seen.cover > 0.02).view(np.uint8))
+    box = np.array([[(col, row) for col in (x - 1, x + width) for row in (y - 1, y + height)]], dtype=np.float64)
+    corners = cv2.perspectiveTransform(box, crop.view_pixel)[0]
     (left, top), (right, bottom) = (
         np.clip(bound, 0, view.shape[::-1]).astype(int) for bound in (corners.min(axis=0), corners.max(axis=0))
     )

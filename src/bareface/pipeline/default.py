@@ -70,10 +70,13 @@ class Default:
         """Everything that follows from the fit; None if too little of the face bears it out."""
         space, (scan, view, seen) = self.space, (sighting.scan, sighting.view, sighting.seen)
         found = residuals(space, fit, seen.samples)
-        visible = found.seen & (np.abs(found.z_mm) < 6 + 3 * fit.noise_mm)
+        both = cv2.merge([seen.cover, cv2.dilate(seen.cover, np.ones((5, 5), dtype=np.uint8))])
+        hidden, beside_cover = cv2.remap(both, found.col[None], found.row[None], cv2.INTER_LINEAR)[0].T > 0.5
+        # Beside an occluder, what stands proud of the fit is a mixture of the two.
+        proud_mm = np.where(beside_cover, 0.5, 6) + 3 * fit.noise_mm
+        visible = found.seen & (found.z_mm > -6 - 3 * fit.noise_mm) & (found.z_mm < proud_mm)
         if visible.sum() < _FEWEST_CELLS:
             return None
-        hidden = cv2.remap(seen.cover, found.col[None], found.row[None], cv2.INTER_LINEAR)[0] > 0.5
         labels = np.where(
             visible, np.uint8(Label.VISIBLE), np.where(hidden, np.uint8(Label.OCCLUDED), np.uint8(Label.MISSING))
         )

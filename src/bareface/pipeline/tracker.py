@@ -11,7 +11,7 @@ import numpy as np
 from bareface.core.errors import NoFaceError
 from bareface.core.frames import Bools, Floats
 from bareface.core.scan import Scan
-from bareface.facespace.fit import Fit, Samples, follow_face
+from bareface.facespace.fit import Fit, Samples
 from bareface.facespace.space import FaceSpace
 from bareface.geometry.view import camera_view
 from bareface.match import decision
@@ -70,7 +70,7 @@ class Tracker:
         self._gallery, self._fmr = gallery, decision.check_rate(fmr)
         self._approaches = self._updates = 0
         self._approach: _Approach | None = None
-        self._last: tuple[Face, Fit] | None = None
+        self._last: Face | None = None
 
     def track(self, scans: Iterable[Scan]) -> Iterator[Tracked]:
         return map(self.update, scans)
@@ -81,32 +81,30 @@ class Tracker:
 
     def update(self, scan: Scan) -> Tracked:
         face, self._updates = None, self._updates + 1
-        if found := self._follow(scan) or self._search(scan):
-            sighting, fit = found
+        if sighting := self._follow(scan) or self._search(scan):
+            # From the mean face each time: a fit that began at the last person's shape would lean toward them.
+            fit = self._method.fit(self._method.space, sighting.seen.crop_from_face, sighting.seen.samples)
             approach = self._pool(Evidence.of_fit(fit))
             face = self._method.describe(sighting, fit)
+        self._last = face
         if face is None:
             self.reset()
-            return Tracked(None, self._approaches, 0, None if self._gallery is None else Identification.without_face())
-        self._last = face, fit
+            nobody = None if self._gallery is None else Identification.without_face()
+            return Tracked(None, self._approaches, 0, nobody)
         return Tracked(face, self._approaches, approach.frames, self._identify(face, approach))
 
-    def _follow(self, scan: Scan) -> tuple[Sighting, Fit] | None:
+    def _follow(self, scan: Scan) -> Sighting | None:
         if self._last is None or self._updates % _SEARCH_EVERY == 0:
             return None
-        face, fit = self._last
-        scan = scan.in_unit(face.scan.mm_per_unit, "the size of the head") if scan.unit_candidates else scan
+        scan = scan.in_unit(self._last.scan.mm_per_unit, "the size of the head") if scan.unit_candidates else scan
         if (view := camera_view(scan)) is None:
             return None
-        sighting = self._method.finder.look(scan, view, face.view_from_face, lenient=True)
-        if sighting.seen.faceness < ACCEPTED:
-            return None
-        return sighting, follow_face(self._method.space, fit, sighting.seen.crop_from_face, sighting.seen.samples)
+        sighting = self._method.finder.look(scan, view, self._last.view_from_face, lenient=True)
+        return sighting if sighting.seen.faceness > ACCEPTED else None
 
-    def _search(self, scan: Scan) -> tuple[Sighting, Fit] | None:
+    def _search(self, scan: Scan) -> Sighting | None:
         with suppress(NoFaceError):
-            (sighting,) = self._method.locate(scan, 1)
-            return sighting, self._method.fit(self._method.space, sighting.seen.crop_from_face, sighting.seen.samples)
+            return self._method.locate(scan, 1)[0]
         return None
 
     def _pool(self, frame: Evidence) -> _Approach:

@@ -25,7 +25,7 @@ class Surface(NamedTuple):
 def restore_surface(space: FaceSpace, fit: Fit, measured_mm: Floats, visible: Bools, cover: Samples) -> Surface:
     """`measured_mm` where `visible`; elsewhere the likeliest face that meets it and stays behind the `cover`."""
     motion = motion_of(space, fit.z_mm)
-    z_mm, sigma_mm = fit.z_mm + _toward_population(space, fit, motion), _posterior_sigma(space, fit, motion)
+    z_mm, sigma_mm = _toward_population(space, fit, motion), _posterior_sigma(space, fit, motion)
     above = residuals(space, fit, cover)
     room = (fit.z_mm + above.z_mm - _CLEARANCE_MM - z_mm) / sigma_mm
     # The mean of a normal distribution that is cut off `room` deviations above its centre, near enough.
@@ -37,7 +37,7 @@ def restore_surface(space: FaceSpace, fit: Fit, measured_mm: Floats, visible: Bo
 
 
 def _toward_population(space: FaceSpace, fit: Fit, motion: Floats) -> Floats:
-    """The change of z when the one broad prior gives way to each population's own, as far as the face fits it."""
+    """The surface when the one broad prior gives way to each population's own, as far as the face fits it."""
     assert fit.factor is not None
     count = space.identities
     marginal, weights = fit.factor[-count:, -count:], fit.weights[:count][::-1].astype(np.float64)
@@ -54,9 +54,9 @@ def _toward_population(space: FaceSpace, fit: Fit, motion: Floats) -> Floats:
     change = np.zeros(len(fit.factor))
     change[-count:] = shares @ steps / shares.sum() @ marginal
     change = blas.dtrsv(fit.factor, change, lower=1, trans=1).astype(np.float32)  # pose and expression follow
-    return change[:POSE_TERMS] @ motion + blas.sgemv(
-        1, level(space, coarse=False).modes_mm.T, change[POSE_TERMS:], trans=1
-    )
+    reweighted = fit.weights.copy()
+    reweighted[level(space, coarse=True).terms] += change[POSE_TERMS:]
+    return space.surface_mm(reweighted) + change[:POSE_TERMS] @ motion
 
 
 def _posterior_sigma(space: FaceSpace, fit: Fit, motion: Floats) -> Floats:
