@@ -189,3 +189,25 @@ def test_the_track_command_prints_a_line_a_frame(command, tmp_path):
     command("enroll", tmp_path / "g.db", person / "p000_e0.png", "--name", "ann", *camera)
     lines = command("track", person, "--gallery", tmp_path / "g.db", *camera, "--json").stdout.splitlines()
     assert [(line["frames"], line["match"]) for line in map(json.loads, lines)] == [(1, "ann"), (2, "ann"), (3, "ann")]
+
+
+def test_a_scan_enrolled_under_another_camera_is_not_passed_over_in_silence(simulator, tmp_path):
+    scan = shot(simulator, 0, 0)
+    with bareface.Gallery(tmp_path / "people.db") as gallery:
+        gallery.enroll("ann", replace(scan, camera=replace(scan.camera, fx=550)))
+        with pytest.raises(bareface.RefusedError, match="another camera"):
+            gallery.enroll("ann", scan, force=True)
+
+
+@pytest.mark.parametrize("grey", [0, 255])
+def test_a_blank_picture_says_nothing(simulator, gallery, grey):
+    probe = shot(simulator, 0, 7)
+    blank = replace(probe, picture=np.full(probe.shape, grey, np.uint8))
+    assert gallery.verify("p0", blank).score == pytest.approx(gallery.verify("p0", probe).score)
+
+
+def test_what_the_user_masked_is_not_kept_for_later_models(simulator):
+    scan = shot(simulator, 0, 7)
+    hidden = np.indices(scan.shape)[0] > scan.shape[0] // 2
+    kept = bareface.analyze(scan, occluded=hidden).measured().depth_mm
+    assert kept[: len(kept) // 2].any() and not kept[-len(kept) // 3 :].any()

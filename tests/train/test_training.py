@@ -100,3 +100,9 @@ def test_a_space_fitted_to_other_people_restores_them_better(simulator, tmp_path
 
 def test_train_says_what_it_needs(command, tmp_path):
     assert "--sources" in command("train", "-o", tmp_path / "model.npz", status=2).stderr
+
+
+def test_train_never_replaces_a_file_that_is_no_model(command, tmp_path):
+    (tmp_path / "people.db").write_text("precious")
+    assert "not a model" in command("train", "--scans", tmp_path, "-o", tmp_path / "people.db", status=2).stderr
+    assert (tmp_path / "people.db").read_text() == "precious"

@@ -1,11 +1,13 @@
 """`bareface train`"""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
+from bareface.batch.workers import Workers
 from bareface.cli.options import EXISTING_PATH, ScanReader, list_scans, method_option, model_option, scan_options
-from bareface.cli.tally import say
+from bareface.cli.tally import Tally, map_scans, say
 from bareface.core.errors import InputError
 
 
@@ -37,14 +39,28 @@ def train(
     read: ScanReader,
 ) -> None:
     """Make a model file, for other commands' --model. An interrupted run resumes when run again."""
-    from tqdm import tqdm
-
+    from bareface.core.scan import Scan
+    from bareface.model.file import load_model
     from bareface.train import building
     from bareface.train.recipe import Recipe
 
     if not output.absolute().parent.is_dir():
         raise InputError(f"{output}: its folder does not exist; create it first.")
-    own = None if scans is None else map(read, tqdm(list_scans([scans], read).scans, unit="scan", disable=None))
+    if output.exists():
+        try:
+            load_model(output)
+        except InputError:
+            raise InputError(f"{output}: this file exists and is not a model; give another name.") from None
+    tally = Tally()
+
+    def readable(folder: Path) -> Iterator[Scan]:
+        for result in map_scans(read, list_scans([folder], read).scans, Workers()):
+            if isinstance(result, Scan):
+                yield result
+            else:
+                tally.add(result)
+
+    own = None if scans is None else readable(scans)
     if method != "default":
         building.build_method(method, own, output, model, sources=sources, seed=seed)
     elif own is not None and sources is None:
@@ -57,3 +73,4 @@ def train(
     else:
         raise InputError("Give either --sources, to rebuild the model, or --scans, to fit its face space to your own.")
     say(f"Wrote {output}; use it with --model.", err=True)
+    raise click.exceptions.Exit(tally.exit_status)

@@ -14,7 +14,7 @@ class UnknownNameError(InputError):
 class RefusedError(BarefaceError):
     """A readable scan that `enroll` declines.
 
-    `cause` is `poor_scan`, `unclear_who`, `contradicts` or `already_enrolled`.
+    `cause` is `poor_scan`, `unclear_who`, `contradicts`, `already_enrolled` or `other_settings`.
     """
 
     def __init__(self, message: str, cause: str) -> None:

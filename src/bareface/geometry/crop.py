@@ -1,6 +1,7 @@
 """A small upright picture of one face at a fixed scale, from a camera turned to look straight at it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -8,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bareface.core.camera import Intrinsics
-from bareface.core.frames import Floats, Pose
+from bareface.core.frames import Bools, Floats, Pose
 from bareface.geometry.resample import shrink_depth
 from bareface.geometry.rigid import look_at
 from bareface.geometry.view import View
 
 SHAPE = (88, 72)
 PITCH_MM = 2.5
+_PIXELS = np.stack([*np.indices(SHAPE, dtype=np.float32)[::-1], np.ones(SHAPE, dtype=np.float32)]).reshape(3, -1)
 CENTRE_IN_FACE_MM = np.array([0.0, 0.0, -30.0])
 
 
@@ -33,6 +35,15 @@ class Crop:
     @property
     def distance_mm(self) -> float:
         return self.camera.fy * PITCH_MM
+
+    @cached_property
+    def watched(self) -> Bools:
+        """Where a sensor was looking. Of a mesh or a cloud that is known only where there is a surface."""
+        if self.frame_shape is None:
+            return self.depth_mm > 0
+        col, row, scale = self.view_pixel.astype(np.float32) @ _PIXELS
+        rows, cols = self.frame_shape
+        return ((col > 0) & (row > 0) & (col < (cols - 1) * scale) & (row < (rows - 1) * scale)).reshape(SHAPE)
 
     def nearest(self, image: NDArray[Any]) -> NDArray[Any]:
         """An image of the view's shape, as the crop sees it."""

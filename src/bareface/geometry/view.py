@@ -1,6 +1,8 @@
 """Any scan as a depth image from a plain pinhole camera, which is all that the later stages handle."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -48,15 +50,29 @@ def camera_view(scan: Scan) -> View | None:
         return None
     depth, picture, camera = scan.depth_mm, grey(scan.picture, scan.shape), scan.camera
     if camera.distortion:
-        matrix, lens = camera.matrix, np.array(camera.distortion)
-        maps = cv2.initUndistortRectifyMap(matrix, lens, np.eye(3), matrix, depth.shape[::-1], cv2.CV_32FC1)
+        camera, shape = _undistorted(camera, depth.shape)
+        maps = _source_pixels(scan.camera, camera, shape)
         depth = np.asarray(cv2.remap(depth, *maps, cv2.INTER_NEAREST), np.float32)
         if picture is not None:
             picture = np.asarray(cv2.remap(picture, *maps, cv2.INTER_LINEAR), np.uint8)
-        camera = replace(camera, distortion=())
     if scan.mirrored:
         return View(depth, replace(camera, fx=-camera.fx), MIRROR, picture, not scan.camera.distortion)
     return View(depth, camera, Pose.identity(), picture, not scan.camera.distortion)
+
+
+def _undistorted(camera: Intrinsics, shape: tuple[int, ...]) -> tuple[Intrinsics, tuple[int, int]]:
+    """A plain camera, and a frame for it that has room for the margin that a barrel lens squeezes in."""
+    plain = replace(camera, distortion=())
+    col, row = plain.project(camera.unproject(np.ones(shape, dtype=np.float32))[::8, ::8])
+    across = int(np.clip(max(-col.min(), col.max() - shape[1] + 8), 0, shape[1] / 3))
+    down = int(np.clip(max(-row.min(), row.max() - shape[0] + 8), 0, shape[0] / 3))
+    return plain.window(-across, -down), (shape[0] + 2 * down, shape[1] + 2 * across)
+
+
+@lru_cache(maxsize=2)
+def _source_pixels(camera: Intrinsics, plain: Intrinsics, shape: tuple[int, int]) -> tuple[Any, Any]:
+    lens = np.array(camera.distortion)
+    return cv2.initUndistortRectifyMap(camera.matrix, lens, np.eye(3), plain.matrix, shape[::-1], cv2.CV_32FC1)
 
 
 def virtual_view(
@@ -92,6 +108,9 @@ def mask_in_view(scan: Scan, view: View, chosen: Bools) -> Bools:
     """A mask of the scan's pixels or vertices, on the view's pixels."""
     if view.on_scan_grid:
         return chosen
+    if seen := camera_view(replace(scan, picture=chosen * np.uint8(255))):
+        assert seen.picture is not None
+        return seen.picture > 127
     if scan.triangles is not None:
         points = np.nan_to_num(view.view_from_input.apply(scan.points_mm().reshape(-1, 3)))
         depth = render_depth(
@@ -111,13 +130,15 @@ def _close_gaps(depth_mm: Floats, skin_mm: float = 12.0) -> Floats:
     """Interpolate between sparse samples, dropping those of a farther surface that show through the gaps."""
     far = np.float32(1e9)
     spaced = np.where(depth_mm > 0, depth_mm, far)
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
+    share = cv2.blur((depth_mm > 0).astype(np.float32), (15, 15))[depth_mm > 0]
+    spacing = float(np.percentile(share, 15)) ** -0.5 if len(share) else 1.0  # between samples, where they are sparse
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * int(np.clip(1.7 * spacing, 3, 8)) + 1,) * 2)
     front = cv2.morphologyEx(spaced, cv2.MORPH_OPEN, disc)
     known = ((depth_mm > 0) & (depth_mm < front + skin_mm)).astype(np.float32)
     closed = depth_mm * known
-    for sigma in (0.8, 2.0):
+    for sigma in (0.8, 2.0, 4.0):
         weight = cv2.GaussianBlur(known, (0, 0), sigma)
         filled = cv2.GaussianBlur(depth_mm * known, (0, 0), sigma) / np.maximum(weight, 1e-6)
-        fits = (closed == 0) & (weight > 0.02) & (np.abs(filled - front) < skin_mm)
+        fits = (closed == 0) & (weight > 0.012) & (np.abs(filled - front) < skin_mm)
         closed[fits] = filled[fits]
     return np.where((closed == 0) & (front < far), front, closed).astype(np.float32)

@@ -43,10 +43,9 @@ def plan_of_points(x_mm: Floats, y_mm: Floats, depth_mm: Floats) -> Plan:
     return Plan(splat(col, row, depth_mm, (rows, cols), skin_mm=20), low)
 
 
-def plan_of_view(view: View, farthest_mm: float = RANGE_MM[1]) -> Plan:
+def plan_of_view(view: View, near: float = RANGE_MM[0], farthest_mm: float = RANGE_MM[1]) -> Plan:
     """Samples the view no more densely than the plan needs, which is more sparsely for what is near."""
     camera, parts = view.camera, []
-    near = RANGE_MM[0]
     finest = max(int(0.75 * PITCH_MM * camera.fy / farthest_mm), 1)
     for step in (4 * finest, 2 * finest, finest):
         far = farthest_mm if step == finest else 0.55 * PITCH_MM * camera.fy / step

@@ -15,6 +15,8 @@ _MOST_MISFIT_MM = 18.0
 def pose_of_marks(scan: Scan, mean_landmarks_mm: Floats) -> Pose | None:
     """`input_from_face`; None if the scan's landmarks are too few, or too nearly in line, to fix it."""
     known = with_centres(mean_landmarks_mm.astype(np.float64))
+    if not all(np.shape(point) == (3,) and np.isfinite(point).all() for point in scan.landmarks.values()):
+        raise InputError("Each landmark must be three finite numbers; leave out those that are not known.")
     names = [name for name in scan.landmarks if name in known]
     model = np.array([known[name] for name in names])
     if len(names) < 3 or np.linalg.svd(model - model.mean(axis=0), compute_uv=False)[1] < 10:

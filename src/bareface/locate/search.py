@@ -12,10 +12,12 @@ from bareface.core.scan import Scan
 from bareface.geometry.crop import CENTRE_IN_FACE_MM
 from bareface.geometry.rigid import angle_deg, look_at
 from bareface.geometry.view import View, camera_view
-from bareface.locate.detector import Detection, detect, plan_of_points, plan_of_view
+from bareface.locate.detector import RANGE_MM, Detection, detect, plan_of_points, plan_of_view
 from bareface.locate.viewpoint import grid_view, surface_samples, unmirrored, view_of_face
 
 _NEAR_MM = 1330.0
+_CUTS_MM = (600.0, 950.0, 1450.0)
+_FARTHEST_MM = 10_000.0  # from the middle of a cloud; stray points beyond would cost the rest their precision
 _MOST_PROPOSALS = 24
 _MOST_ORIENTATIONS = 8  # proposals for a mesh or cloud, each of which has to be rendered
 
@@ -28,7 +30,10 @@ class Proposal(NamedTuple):
 def proposals(scan: Scan, network: Network, *, nearest_only: bool) -> Iterator[list[Proposal]]:
     """Rounds of proposals, each best first. The usual cases come first; later rounds are computed only if asked for."""
     view = camera_view(scan) or grid_view(scan)
-    return _in_view(view, network, nearest_only) if view else _in_points(scan, network)
+    if view:
+        return _in_view(view, network, nearest_only)
+    rounds = _in_points(scan, network)
+    return rounds if nearest_only else iter([[each for round_ in rounds for each in round_]])
 
 
 def _in_view(view: View, network: Network, nearest_only: bool) -> Iterator[list[Proposal]]:
@@ -36,12 +41,17 @@ def _in_view(view: View, network: Network, nearest_only: bool) -> Iterator[list[
         return Proposal(view.view_from_input.inverse() @ pose, lambda: (view, pose))
 
     if nearest_only:  # most of a scene's area is far away, and most faces are not
-        found = detect(plan_of_view(view, _NEAR_MM + 200), network)
+        found = detect(plan_of_view(view, farthest_mm=_NEAR_MM + 200), network)
         yield [proposal(pose) for pose, _ in found if np.linalg.norm(pose.translation_mm) < _NEAR_MM]
     plan = plan_of_view(view)
-    for turns in ((0,), (1, 2, 3)):
-        found = [each for turn in turns for each in detect(plan, network, quarter_turns=turn)]
-        yield [proposal(pose) for pose, _ in sorted(found, key=lambda each: -each.votes)[:_MOST_PROPOSALS]]
+    found = detect(plan, network)
+    # In a plan, something near can hide a face that the camera sees past it.
+    nearest_mm = plan.depth_mm[plan.depth_mm > 0].min(initial=np.inf)
+    for cut_mm in (cut for cut in _CUTS_MM if cut > nearest_mm):
+        found += detect(plan_of_view(view, cut_mm, min(2 * cut_mm, RANGE_MM[1])), network)
+    yield [proposal(pose) for pose, _ in _distinct(found, _MOST_PROPOSALS)]
+    toppled = [each for turn in (1, 2, 3) for each in detect(plan, network, quarter_turns=turn)]
+    yield [proposal(pose) for pose, _ in _distinct(toppled, _MOST_PROPOSALS)]
 
 
 def _in_points(scan: Scan, network: Network) -> Iterator[list[Proposal]]:
@@ -49,8 +59,8 @@ def _in_points(scan: Scan, network: Network) -> Iterator[list[Proposal]]:
     if not len(points):
         return
     centre = np.median(points, axis=0)
-    centred = (points - centre).astype(np.float32).T
-    standoff = float(np.abs(centred).max()) * 2 + 100
+    centred = (points - centre)[np.abs(points - centre).max(axis=1) < _FARTHEST_MM].astype(np.float32).T
+    standoff = float(np.abs(centred).max(initial=0)) * 2 + 100
 
     def from_side(turned: Floats, quarter_turns: range) -> list[Detection]:
         x, y, z = turned.astype(np.float32) @ centred
@@ -75,14 +85,14 @@ def _in_points(scan: Scan, network: Network) -> Iterator[list[Proposal]]:
     yield [proposal(each) for each in _distinct([each for turned in sides for each in from_side(turned, range(4))])]
 
 
-def _distinct(found: list[Detection]) -> list[Detection]:
+def _distinct(found: list[Detection], most: int = _MOST_ORIENTATIONS) -> list[Detection]:
     """The best supported of each group of detections that agree."""
     kept: list[Detection] = []
     for each in sorted(found, key=lambda each: -each.votes):
         pose = each.view_from_face
         if not any(same_place(pose, other) and angle_deg(pose.rotation, other.rotation) < 50 for other, _ in kept):
             kept.append(each)
-        if len(kept) == _MOST_ORIENTATIONS:
+        if len(kept) == most:
             break
     return kept
 

@@ -28,7 +28,8 @@ def skin_pattern(picture: NDArray[np.uint8], col: Floats, row: Floats, visible: 
         return cv2.GaussianBlur(values * known, (0, 0), cells) / (cv2.GaussianBlur(known, (0, 0), cells) + 1e-4)
 
     detail = around(brightness, 0.6) - around(brightness, 2.2)
-    return (detail * known / np.sqrt(around(detail**2, 4) + 0.01**2)).clip(-2, 2).ravel().astype(np.float32)
+    contrast = np.sqrt(around(detail**2, 4))  # none where the picture is black or burnt out
+    return (detail * known * (contrast > 0.003) / np.hypot(contrast, 0.01)).clip(-2, 2).ravel().astype(np.float32)
 
 
 def likeness(probe: Floats, enrolled: Floats) -> tuple[float, float]:

@@ -20,13 +20,12 @@ def mere_holes(crop: Crop, covered: Bools, on_face: Bools) -> Bools:
 
 def dark_occluders(crop: Crop, on_face: Bools) -> Bools:
     """Broad patches without depth inside a camera's frame, where skin would have returned some."""
-    empty = crop.depth_mm == 0
-    if crop.frame_shape is None or np.count_nonzero(empty & on_face) < _LARGEST_HOLE:
+    empty = (crop.depth_mm == 0) & crop.watched & on_face
+    if np.count_nonzero(empty) < _LARGEST_HOLE:
         return np.zeros_like(empty)
-    in_frame = crop.nearest(np.ones(crop.frame_shape, dtype=np.uint8))
-    broad = cv2.morphologyEx(empty * in_frame, cv2.MORPH_OPEN, _WIDER_THAN_A_SHADOW)
+    broad = cv2.morphologyEx(empty.view(np.uint8), cv2.MORPH_OPEN, _WIDER_THAN_A_SHADOW)
     count, patch = _patches(broad > 0)
-    return (np.bincount(patch[on_face & (broad > 0)], minlength=count) >= _LARGEST_HOLE)[patch]
+    return (np.bincount(patch[broad > 0], minlength=count) >= _LARGEST_HOLE)[patch]
 
 
 def _patches(chosen: Bools) -> tuple[int, Ints]:

@@ -75,6 +75,6 @@ def segment(crop: Crop, crop_from_face: Pose, space: FaceSpace, network: Network
     flow = flow.reshape(4, -1)
     weights = (points[:, 2] > 0) / flow[3].astype(np.float64) ** 2 + 1e-12
     moved = kabsch(points, points + flow[:3].T, weights)
-    objects, hair = parts[2:] * ~mere_holes(crop, parts[2] + parts[3] > 0.5, expected > 0)
+    objects, hair = parts[2:] * (crop.watched & ~mere_holes(crop, parts[2] + parts[3] > 0.5, expected > 0))
     objects = np.where(dark_occluders(crop, expected > 0), 1 - hair, objects)
     return Segmentation(crop, float(faceness[0]), moved @ crop_from_face, parts[1], objects, hair, expected > 0)

@@ -1,6 +1,6 @@
 """The reasons for which `enroll` declines a readable scan."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from bareface.core.frames import Floats
 from bareface.core.matching import Matcher
@@ -9,9 +9,20 @@ from bareface.gallery.snapshot import Snapshot
 from bareface.match.decision import comparison_rate, passes
 from bareface.pipeline.records import Enrolment
 
-MIN_QUALITY = 0.35
+MIN_QUALITY = 0.25
 DUPLICATE_FMR = 1e-5  # the share of honest enrolments that may be taken for someone already enrolled
 CALIBRATED_METHODS = ("default",)  # only their scores mean enough to refuse by
+
+
+def check_settings(enrolment: Enrolment, earlier: Iterable[str]) -> None:
+    """A scan that is known under other settings can neither count twice nor be passed over in silence."""
+    samples = enrolment.digest.partition("-")[0]
+    if any(digest.partition("-")[0] == samples for digest in earlier):
+        raise RefusedError(
+            "This scan is enrolled already, with another camera, mirroring or picture; "
+            "to correct that, remove the person and enrol them again.",
+            "other_settings",
+        )
 
 
 def check_scan(enrolment: Enrolment) -> None:

@@ -1,8 +1,11 @@
 """Calibrating a gallery on a site's own scans."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 
+from bareface.core.errors import NoFaceError
+from bareface.core.frames import Floats
 from bareface.core.scan import Scan
 from bareface.match.calibrate import Calibrated, calibrate
 from bareface.pipeline.default import require_default
@@ -14,7 +17,11 @@ from bareface.pipeline.records import Probe, make_probe
 def calibrate_gallery(gallery: Gallery, people: Mapping[str, Iterable[Scan | Face | Probe]]) -> Calibrated:
     """Fit thresholds to two or more scans of each of these people, and store them in the gallery."""
     method = require_default(gallery.method)
-    templates = {name: [make_probe(scan, method).template for scan in scans] for name, scans in people.items()}
+    templates: dict[str, list[Floats]] = {name: [] for name in people}
+    for name, scans in people.items():
+        for scan in scans:
+            with suppress(NoFaceError):
+                templates[name].append(make_probe(scan, method).template)
     done = calibrate(templates, method.calibration)
     gallery.calibration = asdict(done.calibration) | {"supported_fmr": done.supported_fmr}
     return done

@@ -167,6 +167,8 @@ class Face:
         left, top = max(int(col - reach), 0), max(int(row - reach), 0)
         window = np.s_[top : int(row + reach) + 1, left : int(col + reach) + 1]
         depth = view.depth_mm[window] * (view.depth_mm[window] < centre[2] + 200)
+        if self.given_occluded is not None:  # a later model would not know what the user ruled out
+            depth[self.occluded_in_view[window]] = 0
         picture = None if view.picture is None else view.picture[window] * (depth > 0)
         step = max(int(max(depth.shape) // _KEPT_PIXELS), 1)
         if step > 1:

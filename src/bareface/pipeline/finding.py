@@ -92,7 +92,7 @@ class Finder:
         return self._search(scan, max_faces)
 
     def _search(self, scan: Scan, max_faces: int) -> list[Sighting]:
-        """The nearest of the sure faces, or else the one doubtful face that is likeliest."""
+        """The nearest faces once one is sure, or else the one doubtful face that is likeliest."""
         sure: list[Sighting] = []
         doubtful: list[Sighting] = []
 
@@ -107,6 +107,9 @@ class Finder:
                     if sighting.seen.faceness > ACCEPTED and adds_to_sure(sighting.input_from_face):
                         (sure if sighting.seen.faceness > SURE else doubtful).append(sighting)
             if sure:
+                # A heavily covered face must not leave the person behind it to be taken for the nearest.
+                for each in doubtful:
+                    sure += [each] * (_is_frame(each) and adds_to_sure(each.input_from_face))
                 return sorted(sure, key=lambda each: _distance(each.input_from_face))[:max_faces]
         return sorted(doubtful, key=lambda each: -each.seen.faceness)[:1]
 
@@ -126,6 +129,10 @@ class Finder:
             return self._find(scan.in_unit(unit, "the size of the head"), max_faces)
 
         return _by_size(scan, attempt)
+
+
+def _is_frame(sighting: Sighting) -> bool:
+    return sighting.view.on_scan_grid or sighting.scan.depth_mm is not None
 
 
 def _distance(input_from_face: Pose) -> float:

@@ -133,6 +133,7 @@ class Gallery:
             earlier = tables.digests(person) if person else set()
             if enrolment.digest in earlier:
                 return Receipt(name, False, len(earlier), enrolment.quality)
+            admission.check_settings(enrolment, earlier)
             if not force:
                 admission.check_scan(enrolment)
             if compare and self.refresh().names:

@@ -1,7 +1,7 @@
 """What a gallery needs of a face: small, picklable records that a worker process can make and send back."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -52,16 +52,24 @@ def make_enrolment(given: Scan | Face | Enrolment, method: Method) -> Enrolment:
         return given
     face, *others = [given] if isinstance(given, Face) else analyze_all(given, method=method, max_faces=2)
     probe = make_probe(face, method)
-    samples = face.scan.vertices_mm if face.scan.depth_mm is None else face.scan.depth_mm
     return Enrolment(
         probe.version,
         probe.template,
         probe.advice,
         quality=face.quality,
         has_rival=any(other.distance_mm < COMPARABLE_DISTANCE * face.distance_mm for other in others),
-        digest=hashlib.sha256(np.ascontiguousarray(samples, "<f4").data).hexdigest(),
+        digest=_digest(face.scan),
         measured=_measured(face),
     )
+
+
+def _digest(scan: Scan) -> str:
+    """`<samples>-<settings>`"""
+    samples = scan.vertices_mm if scan.depth_mm is None else scan.depth_mm
+    camera = () if scan.camera is None else np.hstack(astuple(scan.camera))
+    settings = np.hstack([camera, scan.mirrored, scan.picture is not None]).round(3).astype("<f4")
+    first, second = (hashlib.sha256(np.ascontiguousarray(each, "<f4").data).hexdigest() for each in (samples, settings))
+    return f"{first}-{second[:8]}"
 
 
 def analyze_measured(data: bytes, method: Method) -> Face:

@@ -31,7 +31,7 @@ FRAMES_PER_APPROACH = 900  # 30 s of video; each frame is another try, so they s
 _SHARED_ERROR = 0.6  # how much of a frame's error the other frames of its approach have too
 _FRAME_FMR = 1e-3  # a name also needs the frame at hand to agree with it, at this rate
 _SAME_PERSON = 4.0  # the log likelihood ratio from which a frame joins an approach
-_SEARCH_EVERY = 30  # frames, in case someone has stepped in front
+_SEARCH_EVERY = 10  # frames, in case someone has stepped in front
 _UNCONFIRMED = "keep the face in view and uncovered"
 
 
