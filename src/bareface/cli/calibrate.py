@@ -49,7 +49,7 @@ def calibrate(
     done = calibrate_gallery(gallery, people)
     lines = [
         f"Calibrated on {done.people} people and {done.impostor_pairs} pairs of different people.",
-        f"That supports false match rates down to {done.supported_fmr:.2g}; rarer ones are not confirmed for this site.",
+        f"That confirms false match rates down to {done.supported_fmr:.2g}; rarer ones are extrapolated here.",
         f"By default, verify accepts {done.accepted_after:.1%} of their scans ({done.accepted_before:.1%} before).",
         f"A picture {'may now help to' if done.calibration.picture_grants else 'cannot'} grant a match.",
     ]
