@@ -2,7 +2,7 @@
 
     python benchmarks/accuracy.py [SECTION...] [--size 1] [--jobs 2] [--sources FOLDER]
 
-A missed face counts as a failure in every rate. `populations` needs `--sources`.
+A missed face counts as a failure in every rate. `populations` and `lookalikes` need `--sources`.
 """
 
 import tempfile
@@ -26,16 +26,20 @@ from bareface.evaluate.metrics import cmc, equal_error_rate, error_against_disca
 from bareface.evaluate.scoring import enroll, score_table
 from bareface.geometry.rigid import rotation
 from bareface.match import decision
+from bareface.match.bayesian import threshold_of
 from bareface.occlusion.pixels import cover_in_view
 from bareface.restore.hidden import restore_surface
 from bareface.simulate.heads import draw_person
+from bareface.simulate.learn import learn_heads
 from bareface.simulate.occluders import KINDS
 from bareface.simulate.sensors import SENSORS
+from bareface.simulate.sources import read_sources
 from bareface.train.examples import HELD_OUT
 from bareface.train.facespace import learn_space, render_people
 
 FIRST = 9 * 10**9
 MOST_COVERED = 0.75  # seen from aside, a held object can hide the whole face; such scenes are drawn again
+STATED = (1e-2, 1e-3, 1e-4, 1e-5)
 BANDS = {"under 20%": (0, 0.2), "20 to 40%": (0.2, 0.4), "40% and over": (0.4, 1.1)}
 load_simulator = cache(lambda sources: bareface.load_simulator(sources=sources))
 
@@ -45,10 +49,12 @@ class Run:
     size: float
     workers: Workers
     sources: str | None
+    heads: dict | None = None
 
     @property
     def simulator(self):
-        return load_simulator(self.sources)
+        simulator = load_simulator(self.sources)
+        return replace(simulator, heads=self.heads or simulator.heads)
 
     def count(self, full):
         return max(round(full * self.size), 4)
@@ -286,8 +292,14 @@ def matcher_of(path, group, method):
     return method.matcher(enroll(method, [(str(n), everyone[n]) for n in group]))
 
 
+def matches(scores):
+    """For each stated rate: how many impostors match, and that over how many the rate allows."""
+    counts = {rate: (scores >= threshold_of(rate)).sum() for rate in STATED}
+    return [f"{n} ({n / max(len(scores), 1) / rate:.2f})" for rate, n in counts.items()]
+
+
 def rates(run):
-    total, names, method = max(run.count(10_000), 16), list(SENSORS), bareface.load_method()
+    total, names = max(run.count(10_000), 16), list(SENSORS)
     enrolled = run.map(template, [(10**6 + n, -1, names[n // 2 % 4]) for n in range(total)])
     strangers = run.map(template, [(2 * 10**6 + n, n % 3, names[n // 2 % 4]) for n in range(total)])
     found = [(n, probe) for n, (probe, _) in enumerate(strangers) if probe is not None]
@@ -299,8 +311,7 @@ def rates(run):
     table("People enrolled", "Strangers' searches", "Given a name")
     for size, wrong in zip((5, min(100, total), total), (named >= 0).sum(axis=0), strict=True):
         line(size, len(found), int(wrong))
-    stated, threshold = (1e-2, 1e-3, 1e-4, 1e-5), method.matcher(enroll(method, [("0", found[0][1])])).threshold
-    table("Sensor", "Cover", "Impostor pairs", *(f"Matches at {rate:g}" for rate in stated))
+    table("Sensor", "Cover", "Impostor pairs", *(f"Matches at {rate:g}" for rate in STATED))
     for index, sensor in [*enumerate(names), (None, "all")]:
         for band, (low, high) in BANDS.items() if index is not None else [("all", (0, 2))]:
             chosen = [
@@ -309,13 +320,31 @@ def rates(run):
                 if index in (None, n // 2 % 4) and low <= strangers[n][1] < high
             ]
             scores = np.concatenate([[], *chosen])
-            matches = {rate: (scores >= threshold(rate)).sum() for rate in stated}
-            line(
-                sensor,
-                band,
-                len(scores),
-                *(f"{n} ({n / max(len(scores), 1) / rate:.2f})" for rate, n in matches.items()),
-            )
+            line(sensor, band, len(scores), *matches(scores))
+
+
+def lookalikes(run):
+    """Impostors who share one of MakeHuman's twelve base shapes: the same ancestry, sex and age."""
+    sources, method, scores = read_sources(Path(run.sources)), bareface.load_method(), defaultdict(list)
+    for base, sensor in enumerate(["laser", "structured_light", "time_of_flight"] * 4):
+
+        def draw(rng, count, base=base):
+            weights = sources["makehuman"].draw_identities(rng, count)
+            weights[:, :12] = np.arange(12) == base
+            return weights
+
+        heads = learn_heads(sources | {"makehuman": replace(sources["makehuman"], draw_identities=draw)}, compact=False)
+        group = replace(run, heads={"makehuman": heads["makehuman"]})
+        people = range(1000 * base, 1000 * base + run.count(120))
+        enrolled = [(str(n), template(group, (n, take, sensor))[0]) for n in people for take in (-2, -1)]
+        matcher = method.matcher(enroll(method, [(name, each) for name, each in enrolled if each is not None]))
+        for n in people:
+            if (probe := template(group, (n, 0, sensor))[0]) is not None:
+                scores[sensor] += [each.score for each in matcher.rank(probe, len(people)) if each.name != str(n)]
+    table("Sensor", "Impostor pairs", *(f"Matches at {rate:g}" for rate in STATED))
+    for sensor, values in scores.items():
+        line(sensor, len(values), *matches(np.array(values)))
+    return scores
 
 
 def turned_head(run, seed):
@@ -408,7 +437,9 @@ def tracking(run):
             line(videos, frames, sum(before), sum(after), f"{max(closest):.0f}")
 
 
-SECTIONS = {each.__name__: each for each in (sensors, hard, ablation, populations, finding, tracking, rates)}
+SECTIONS = {
+    each.__name__: each for each in (sensors, hard, ablation, populations, finding, tracking, rates, lookalikes)
+}
 
 
 @click.command(help=__doc__)

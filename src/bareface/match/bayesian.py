@@ -23,9 +23,9 @@ _REMEMBERED = 200  # people whose evidence is kept between searches, at 150 kB e
 class Calibration:
     """score = gain * log ratio + offset, which different people reach at most 10 ** -(score / 10) of the time."""
 
-    gain: float = 10 / math.log(10)
+    gain: float = 0.78 * 10 / math.log(10)  # decibels, less what it takes for lookalikes to keep to the rate
     offset: float = 0.0
-    picture_gain: float = 300.0  # score for each unit of correlation, when the whole grid shows
+    picture_gain: float = 230.0  # score for each unit of correlation, when the whole grid shows
     picture_neutral: float = 0.5  # the correlation that speaks neither for nor against
     picture_grants: bool = False  # only pictures calibrated on site may grant a match
 

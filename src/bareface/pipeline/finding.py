@@ -22,7 +22,7 @@ from bareface.occlusion.appearance import with_picture
 from bareface.occlusion.segmenter import Segmentation, segment
 
 # In the segmenter's log odds of a face.
-HOPELESS, ACCEPTED, SURE = -3.0, 1.5, 5.0
+HOPELESS, POSSIBLE, ACCEPTED, SURE = -3.0, 1.5, 4.0, 5.0
 _SETTLED_DEG, _SETTLED_MM = 4.0, 4.0  # a look that moves the pose less than this needs no other
 _CONFUSABLE_UNITS = 1.6
 
@@ -89,7 +89,11 @@ class Finder:
             return [replace(sighting, seen=replace(sighting.seen, crop_from_face=pose))]
         if scan.landmarks:
             return self._at_marks(scan, self._search(scan, sys.maxsize))
-        return self._search(scan, max_faces)
+        found = self._search(scan, max_faces)
+        # The pose of a merely possible face is often wrong, yet whoever stands behind it is not the nearest.
+        if found and found[0].seen.faceness < ACCEPTED:
+            return []
+        return [each for each in found if each.seen.faceness >= ACCEPTED]
 
     def _search(self, scan: Scan, max_faces: int) -> list[Sighting]:
         """The nearest faces once one is sure, or else the one doubtful face that is likeliest."""
@@ -104,10 +108,9 @@ class Finder:
             for proposal in round_:
                 if adds_to_sure(proposal.input_from_face):
                     sighting = self.look(scan, *proposal.render())
-                    if sighting.seen.faceness > ACCEPTED and adds_to_sure(sighting.input_from_face):
+                    if sighting.seen.faceness > POSSIBLE and adds_to_sure(sighting.input_from_face):
                         (sure if sighting.seen.faceness > SURE else doubtful).append(sighting)
             if sure:
-                # A heavily covered face must not leave the person behind it to be taken for the nearest.
                 for each in doubtful:
                     sure += [each] * (_is_frame(each) and adds_to_sure(each.input_from_face))
                 return sorted(sure, key=lambda each: _distance(each.input_from_face))[:max_faces]
