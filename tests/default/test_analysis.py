@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+import sysconfig
 from dataclasses import replace
 
 import numpy as np
@@ -215,3 +219,14 @@ def test_a_barrel_lens_keeps_its_margin():
     depth = np.zeros((480, 640))
     depth[230:250, -6:] = 700
     assert camera_view(Scan.from_depth(depth, Intrinsics(580, 580, 320, 240, (-0.3, 0.1, 0, 0)))).depth_mm.any()
+
+
+def test_the_nose_is_found_in_real_files(shared):
+    scripts = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    done = subprocess.run(
+        [sys.executable, shared / "samples/check.py"],
+        env=os.environ | {"PATH": scripts},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bareface.core.camera import Intrinsics
 from bareface.core.frames import Bools, Floats, Pose
-from bareface.geometry.resample import shrink_depth
+from bareface.geometry.resample import shrink_depth, within_surfaces
 from bareface.geometry.rigid import look_at
 from bareface.geometry.view import View
 
@@ -63,8 +63,7 @@ def crop_face(view: View, view_from_face: Pose) -> Crop:
     shape = (SHAPE[0] * factor, SHAPE[1] * factor)
     depth = _warp(view.depth_mm, fine, shape, cv2.INTER_NEAREST)
     if factor < 3:
-        smooth = _warp(view.depth_mm, fine, shape, cv2.INTER_LINEAR)
-        np.copyto(depth, smooth, where=np.abs(smooth - depth) < 4)
+        depth = within_surfaces(depth, _warp(view.depth_mm, fine, shape, cv2.INTER_LINEAR))
     along = view_pixel[2].astype(np.float32)
     stretch = (along[0] * np.arange(SHAPE[1], dtype=np.float32) + along[2]) + along[1] * np.arange(
         SHAPE[0], dtype=np.float32

@@ -20,3 +20,8 @@ def shrink_depth(depth_mm: Floats, factor: int) -> Floats:
     share = cv2.resize(same, size, interpolation=cv2.INTER_AREA)
     total = cv2.resize(same * depth_mm, size, interpolation=cv2.INTER_AREA)
     return np.asarray(total / np.maximum(share, 1e-6), dtype=np.float32)
+
+
+def within_surfaces(nearest_mm: Floats, linear_mm: Floats) -> Floats:
+    """Of two resamplings of one depth image, the linear one wherever it did not reach across an edge or a hole."""
+    return np.where(np.abs(linear_mm - nearest_mm) < _SAME_SURFACE_MM / 2, linear_mm, nearest_mm)

@@ -8,6 +8,7 @@ import numpy as np
 from bareface.core.camera import Camera, Intrinsics
 from bareface.core.frames import Floats
 from bareface.core.rangeface import Label
+from bareface.geometry.resample import within_surfaces
 from bareface.pipeline.face import Face
 from bareface.report import shading
 from bareface.report.shading import BACKGROUND, CLAY, INVENTED, MISSING, OCCLUDER, Image
@@ -80,7 +81,7 @@ def _scan_panels(face: Face, size: tuple[int, int]) -> list[Image]:
     def cropped(image: np.ndarray, interpolation: int = cv2.INTER_NEAREST) -> np.ndarray:
         return cv2.warpAffine(image, view_from_panel, size, flags=interpolation | cv2.WARP_INVERSE_MAP)
 
-    depth = cropped(view.depth_mm)
+    depth = within_surfaces(cropped(view.depth_mm), cropped(view.depth_mm, cv2.INTER_LINEAR))
     measured = depth > 0
     sample_mm = max(centre[2] / view.camera.fy, pitch_mm)
     sigma = min(0.6 * sample_mm + 0.6 * (face.noise_mm or 0), max(3.0, pitch_mm)) / pitch_mm
