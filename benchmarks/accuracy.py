@@ -389,7 +389,7 @@ def finding(run):
         run.count(200),
         sum(run.map(turned_head, range(run.count(200)))),
     )
-    line("scenes without a face", run.count(500), sum(run.map(false_face, range(run.count(500)))))
+    line("scenes without a face", run.count(500), sum(run.map(false_face, range(5000, 5000 + run.count(500)))))
 
 
 def pooled_error(run, seed):

@@ -201,7 +201,7 @@ def test_a_face_is_found_beside_something_that_hides_it_only_under_parallel_rays
     assert landmark_error(face, capture.landmarks) < 8
 
 
-def test_a_doubtful_face_in_front_is_still_the_nearest(simulator, monkeypatch):
+def test_a_doubtful_face_in_front_does_not_make_the_bystander_the_nearest(simulator, monkeypatch):
     from bareface.pipeline import finding
 
     capture = simulator.capture(
@@ -210,7 +210,8 @@ def test_a_doubtful_face_in_front_is_still_the_nearest(simulator, monkeypatch):
     near, far = (each.seen.faceness for each in bareface.load_method().finder(capture.scan, 2))
     assert near < far
     monkeypatch.setattr(finding, "SURE", (near + far) / 2)
-    assert landmark_error(bareface.analyze(capture.scan), capture.landmarks) < 8
+    with pytest.raises(NoFaceError):
+        bareface.analyze(capture.scan)
 
 
 def test_a_barrel_lens_keeps_its_margin():

@@ -22,7 +22,7 @@ from bareface.occlusion.appearance import with_picture
 from bareface.occlusion.segmenter import Segmentation, segment
 
 # In the segmenter's log odds of a face.
-HOPELESS, POSSIBLE, ACCEPTED, SURE = -3.0, 1.5, 4.0, 5.0
+HOPELESS, POSSIBLE, SURE = -3.0, 1.5, 5.0
 _SETTLED_DEG, _SETTLED_MM = 4.0, 4.0  # a look that moves the pose less than this needs no other
 _CONFUSABLE_UNITS = 1.6
 
@@ -89,32 +89,28 @@ class Finder:
             return [replace(sighting, seen=replace(sighting.seen, crop_from_face=pose))]
         if scan.landmarks:
             return self._at_marks(scan, self._search(scan, sys.maxsize))
-        found = self._search(scan, max_faces)
-        # The pose of a merely possible face is often wrong, yet whoever stands behind it is not the nearest.
-        if found and found[0].seen.faceness < ACCEPTED:
-            return []
-        return [each for each in found if each.seen.faceness >= ACCEPTED]
+        return self._search(scan, max_faces)
 
     def _search(self, scan: Scan, max_faces: int) -> list[Sighting]:
-        """The nearest faces once one is sure, or else the one doubtful face that is likeliest."""
+        """The nearest faces that are sure; none if a possible face stands in front of them all."""
         sure: list[Sighting] = []
-        doubtful: list[Sighting] = []
+        possible: list[Sighting] = []
 
-        def adds_to_sure(pose: Pose) -> bool:
+        def ranks_within(pose: Pose, places: int) -> bool:
             nearer = sum(_distance(each.input_from_face) < _distance(pose) for each in sure)
-            return nearer < max_faces and not any(same_place(pose, each.input_from_face) for each in sure)
+            return nearer < places and not any(same_place(pose, each.input_from_face) for each in sure)
 
         for round_ in proposals(scan, self.detector, nearest_only=max_faces == 1):
             for proposal in round_:
-                if adds_to_sure(proposal.input_from_face):
+                if ranks_within(proposal.input_from_face, max_faces):
                     sighting = self.look(scan, *proposal.render())
-                    if sighting.seen.faceness > POSSIBLE and adds_to_sure(sighting.input_from_face):
-                        (sure if sighting.seen.faceness > SURE else doubtful).append(sighting)
+                    if sighting.seen.faceness > POSSIBLE and ranks_within(sighting.input_from_face, max_faces):
+                        (sure if sighting.seen.faceness > SURE else possible).append(sighting)
             if sure:
-                for each in doubtful:
-                    sure += [each] * (_is_frame(each) and adds_to_sure(each.input_from_face))
-                return sorted(sure, key=lambda each: _distance(each.input_from_face))[:max_faces]
-        return sorted(doubtful, key=lambda each: -each.seen.faceness)[:1]
+                break
+        if not scan.landmarks and any(_is_frame(each) and ranks_within(each.input_from_face, 1) for each in possible):
+            return []
+        return sorted(sure, key=lambda each: _distance(each.input_from_face))[:max_faces]
 
     def _at_marks(self, scan: Scan, faces: list[Sighting]) -> list[Sighting]:
         """Too few landmarks for a pose still say which face is meant, or where one looks at the camera."""
@@ -146,18 +142,15 @@ def _by_size(scan: Scan, attempt: Callable[[float], list[Sighting]]) -> list[Sig
     """The faces under the one unit that gives a face a human size."""
     found: dict[float, list[Sighting]] = {}
     for unit in scan.unit_candidates:
-        sure = [other for other, faces in found.items() if faces[0].seen.faceness > SURE]
-        if not sure or 1 / _CONFUSABLE_UNITS < unit / sure[0] < _CONFUSABLE_UNITS:
+        if all(1 / _CONFUSABLE_UNITS < unit / other < _CONFUSABLE_UNITS for other in found):
             found |= {unit: faces} if (faces := attempt(unit)) else {}
     if not found:
         tried = ", ".join(f"{unit:g}" for unit in scan.unit_candidates)
         raise NoFaceError(
             f"No face of human size was found at {tried} mm per unit; if there is one, give --mm-per-unit."
         )
-    best, *others = sorted(found, key=lambda unit: -found[unit][0].seen.faceness)
-    if rivals := [
-        unit for unit in others if found[unit][0].seen.faceness > min(found[best][0].seen.faceness - 3, SURE)
-    ]:
+    best, *rivals = found
+    if rivals:
         raise InputError(
             f"The head's size fits both {best:g} and {rivals[0]:g} mm per unit; give --mm-per-unit or --camera."
         )

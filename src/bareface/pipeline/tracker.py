@@ -19,7 +19,7 @@ from bareface.match.decision import IDENTIFY_FMR, Identification
 from bareface.match.evidence import TEMPLATE_SIZE, Evidence, log_ratio
 from bareface.pipeline.default import require_default
 from bareface.pipeline.face import Face
-from bareface.pipeline.finding import ACCEPTED, Sighting
+from bareface.pipeline.finding import SURE, Sighting
 from bareface.pipeline.method import load_method
 from bareface.restore.hidden import Surface
 from bareface.restore.memory import SurfaceMemory
@@ -100,7 +100,7 @@ class Tracker:
         if (view := camera_view(scan)) is None:
             return None
         sighting = self._method.finder.look(scan, view, self._last.view_from_face, lenient=True)
-        return sighting if sighting.seen.faceness > ACCEPTED else None
+        return sighting if sighting.seen.faceness > SURE else None
 
     def _search(self, scan: Scan) -> Sighting | None:
         with suppress(NoFaceError):
