@@ -430,7 +430,7 @@ def tracking(run):
         with bareface.Gallery(location) as gallery:
             for person, take in np.ndindex(people, 2):
                 gallery.enroll(str(person), run.shot(person, -1 - take, "structured_light").scan, force=True)
-        for first, videos, frames in (0, run.count(200), 5), (1000, run.count(30), 300):
+        for first, videos, frames in (0, run.count(200), 5), (1000, run.count(20), 900):
             before, after, closest = zip(
                 *run.map(swap, [(location, people, first + n, frames) for n in range(videos)]), strict=True
             )

@@ -226,4 +226,4 @@ def test_the_simulators_folder_with_every_method(tmp_path):
     found = figures(tmp_path, "gallery")
     assert list(column(found["methods"], "Found")) == ["default", "colombo", "alyuz", "zohra"]
     assert column(found["masks"], "Recall")["default"] > 0.7
-    assert column(found["masks"], "Error there (mm)")["default"] < 10
+    assert column(found["masks"], "Error there (mm)")["default"] < 5
