@@ -4,8 +4,10 @@ from pathlib import Path
 
 import click
 
+from bareface.batch.workers import Workers
 from bareface.cli.options import ScanReader, inputs_argument, json_option, list_scans, model_option, scan_options
-from bareface.cli.tally import Record, Tally
+from bareface.cli.recognise import open_gallery
+from bareface.cli.tally import Record, Tally, map_scans
 
 
 @click.command()
@@ -21,30 +23,25 @@ def track(
     inputs: tuple[Path, ...], gallery: str | None, fmr: float, read: ScanReader, model: Path | None, as_json: bool
 ) -> None:
     """Follow a face through frames, taken in the order of their names, and pool what they show."""
-    from contextlib import nullcontext
-
-    from bareface.batch.workers import Workers
-    from bareface.cli.tally import map_scans
     from bareface.io.folders import ScanFile
-    from bareface.pipeline.gallery import Gallery
     from bareface.pipeline.tracker import Tracker
     from bareface.report.record import face_report
 
     listing = list_scans(inputs, read)
     tally = Tally(as_json=as_json, passed_over=listing.passed_over)
-    with nullcontext() if gallery is None else Gallery(gallery, model=model) as people:
-        tracker = Tracker(people, fmr=fmr, model=model)
+    people = None if gallery is None else open_gallery(gallery, model=model)
+    tracker = Tracker(people, fmr=fmr, model=model)
 
-        def follow(file: ScanFile) -> Record:
-            tracked = tracker.update(read(file))
-            record = {"source": str(file.path), "status": "no_face", "reason": "No face was found in this frame."}
-            if tracked.face is not None:
-                record = face_report(tracked.face, file.path)
-            answer = {} if tracked.identification is None else tracked.identification.to_json()
-            return record | answer | {"approach": tracked.approach, "frames": tracked.frames}
+    def follow(file: ScanFile) -> Record:
+        tracked = tracker.update(read(file))
+        record = {"source": str(file.path), "status": "no_face", "reason": "No face was found in this frame."}
+        if tracked.face is not None:
+            record = face_report(tracked.face, file.path)
+        answer = {} if tracked.identification is None else tracked.identification.to_json()
+        return record | answer | {"approach": tracked.approach, "frames": tracked.frames}
 
-        for record in map_scans(follow, listing.scans, Workers()):
-            tally.add(record, _describe)
+    for record in map_scans(follow, listing.scans, Workers()):
+        tally.add(record, _describe)
     tally.finish()
 
 

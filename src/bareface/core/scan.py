@@ -105,3 +105,12 @@ class Scan:
             unit_candidates=(),
             assumptions={**self.assumptions, "mm_per_unit": Assumption(mm_per_unit, origin)},
         )
+
+
+def is_metric(scan: Scan) -> bool:
+    return "metric" not in scan.assumptions or bool(scan.assumptions["metric"].value)
+
+
+def require_metric(scan: Scan) -> None:
+    if not is_metric(scan):
+        raise InputError("This depth is grey levels, not millimetres; use the method zohra, or a metric file.")

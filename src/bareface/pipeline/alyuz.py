@@ -7,7 +7,7 @@ import numpy as np
 
 from bareface.core.frames import Bools, Floats, Ints, Pose
 from bareface.core.regions import REGIONS
-from bareface.core.scan import Scan
+from bareface.core.scan import Scan, require_metric
 from bareface.facespace.meanface import CENTRAL, MeanFace
 from bareface.facespace.partition import partition
 from bareface.geometry.closeup import close_up
@@ -25,7 +25,6 @@ from bareface.pipeline.papers import (
     PaperMethod,
     Placed,
     place_by_own_marks,
-    require_metric,
 )
 
 _FEATURES = 1 + len(REGIONS)  # where the heights start in a template, after the flag of each region

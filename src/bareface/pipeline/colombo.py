@@ -11,7 +11,7 @@ import numpy as np
 from bareface.core.errors import NoFaceError
 from bareface.core.frames import Bools, Floats, Ints, Pose
 from bareface.core.rangeface import Grid
-from bareface.core.scan import Scan
+from bareface.core.scan import Scan, require_metric
 from bareface.facespace.eigenfaces import Eigenfaces, fit_eigenfaces
 from bareface.facespace.meanface import CENTRAL, GRID, MeanFace
 from bareface.geometry.closeup import close_up, orthographic
@@ -30,7 +30,6 @@ from bareface.pipeline.papers import (
     Placed,
     own_view,
     place_by_own_marks,
-    require_metric,
 )
 from bareface.restore.colombo import restore_gappy
 

@@ -12,7 +12,7 @@ from bareface.core.frames import LANDMARKS, Bools, Floats
 from bareface.core.matching import Enrolled, Matcher
 from bareface.core.rangeface import Label, RangeFace
 from bareface.core.regions import visibility_by_region
-from bareface.core.scan import Scan
+from bareface.core.scan import Scan, require_metric
 from bareface.facespace.fit import Fit, fit_face, residuals
 from bareface.facespace.space import GRID, FaceSpace
 from bareface.geometry.crop import PITCH_MM, SHAPE
@@ -52,8 +52,7 @@ class Default:
     match: Callable[[Enrolled], Matcher] | None = None  # in place of the BayesianMatcher
 
     def analyze(self, scan: Scan, *, max_faces: int = 1, occluded: Bools | None = None) -> list[Face]:
-        if "metric" in scan.assumptions and not scan.assumptions["metric"].value:
-            raise InputError("This 8-bit image holds no true depths; use the database's text depth, or --method zohra.")
+        require_metric(scan)
         faces = []
         for sighting in self.locate(scan, max_faces):
             given = None if occluded is None else mask_in_view(sighting.scan, sighting.view, occluded)

@@ -1,7 +1,6 @@
 """From a scan to the faces in it: the detector proposes, the segmenter confirms, and a face's size settles the unit."""
 
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -124,10 +123,24 @@ class Finder:
         return [sighting] if sighting.seen.faceness > HOPELESS else []
 
     def _find_with_unit(self, scan: Scan, max_faces: int) -> list[Sighting]:
-        def attempt(unit: float) -> list[Sighting]:
-            return self._find(scan.in_unit(unit, "the size of the head"), max_faces)
-
-        return _by_size(scan, attempt)
+        """The faces under the one unit that gives a face a human size."""
+        found: dict[float, list[Sighting]] = {}
+        for unit in scan.unit_candidates:
+            if all(1 / _CONFUSABLE_UNITS < unit / other < _CONFUSABLE_UNITS for other in found):
+                faces = self._find(scan.in_unit(unit, "the size of the head"), max_faces)
+                if faces:
+                    found[unit] = faces
+        if not found:
+            tried = ", ".join(f"{unit:g}" for unit in scan.unit_candidates)
+            raise NoFaceError(
+                f"No face of human size was found at {tried} mm per unit; if there is one, give --mm-per-unit."
+            )
+        best, *rivals = found
+        if rivals:
+            raise InputError(
+                f"The head's size fits both {best:g} and {rivals[0]:g} mm per unit; give --mm-per-unit or --camera."
+            )
+        return found[best]
 
 
 def _is_frame(sighting: Sighting) -> bool:
@@ -136,22 +149,3 @@ def _is_frame(sighting: Sighting) -> bool:
 
 def _distance(input_from_face: Pose) -> float:
     return float(np.linalg.norm(input_from_face.translation_mm))
-
-
-def _by_size(scan: Scan, attempt: Callable[[float], list[Sighting]]) -> list[Sighting]:
-    """The faces under the one unit that gives a face a human size."""
-    found: dict[float, list[Sighting]] = {}
-    for unit in scan.unit_candidates:
-        if all(1 / _CONFUSABLE_UNITS < unit / other < _CONFUSABLE_UNITS for other in found):
-            found |= {unit: faces} if (faces := attempt(unit)) else {}
-    if not found:
-        tried = ", ".join(f"{unit:g}" for unit in scan.unit_candidates)
-        raise NoFaceError(
-            f"No face of human size was found at {tried} mm per unit; if there is one, give --mm-per-unit."
-        )
-    best, *rivals = found
-    if rivals:
-        raise InputError(
-            f"The head's size fits both {best:g} and {rivals[0]:g} mm per unit; give --mm-per-unit or --camera."
-        )
-    return found[best]

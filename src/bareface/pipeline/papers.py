@@ -12,7 +12,7 @@ from bareface.core.errors import InputError, NoFaceError
 from bareface.core.frames import LANDMARKS, OCCLUDED_FROM, Bools, Floats, Ints, Pose
 from bareface.core.matching import Enrolled, Matcher
 from bareface.core.rangeface import Label, RangeFace, grid_triangles
-from bareface.core.scan import Scan
+from bareface.core.scan import Scan, is_metric
 from bareface.facespace.meanface import COVERED, GRID, MeanFace, with_centres
 from bareface.geometry.closeup import close_up, orthographic, window
 from bareface.geometry.raster import render_depth
@@ -115,15 +115,6 @@ def own_view(scan: Scan) -> View | None:
 
 def marks_in_view(scan: Scan, view: View) -> dict[str, Floats]:
     return {name: view.view_from_input.apply(np.asarray(p, np.float64)) for name, p in scan.landmarks.items()}
-
-
-def is_metric(scan: Scan) -> bool:
-    return "metric" not in scan.assumptions or bool(scan.assumptions["metric"].value)
-
-
-def require_metric(scan: Scan) -> None:
-    if not is_metric(scan):
-        raise InputError("This depth is grey levels, not millimetres; use the method zohra, or a metric file.")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

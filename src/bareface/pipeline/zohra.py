@@ -11,7 +11,7 @@ import numpy as np
 from bareface.core.errors import InputError
 from bareface.core.frames import Bools, Floats, Ints
 from bareface.core.matching import Enrolled, Matcher
-from bareface.core.scan import Scan
+from bareface.core.scan import Scan, is_metric
 from bareface.facespace.meanface import CENTRAL, MeanFace
 from bareface.geometry.lbp import lbp_bins, lbp_histogram, lbp_regions
 from bareface.geometry.view import View, mask_in_view
@@ -27,7 +27,6 @@ from bareface.pipeline.papers import (
     Locator,
     PaperMethod,
     Placed,
-    is_metric,
     marks_in_view,
     own_view,
     place_by_own_marks,
