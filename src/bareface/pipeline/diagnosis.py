@@ -12,6 +12,7 @@ import numpy as np
 from bareface.core.camera import Intrinsics
 from bareface.core.encodings import ENCODINGS, Encoding, Reciprocal, is_smoother
 from bareface.core.errors import BarefaceError, InputError, Interface, NoFaceError, Remedy
+from bareface.core.frames import Floats
 from bareface.core.scan import Scan
 from bareface.core.threads import one_thread
 from bareface.locate.search import proposals
@@ -53,12 +54,9 @@ class NothingFoundError(NoFaceError):
 @one_thread
 def diagnose(finder: "Finder", scan: Scan) -> NoFaceError:
     with suppress(InputError), np.errstate(all="ignore"):  # such as a limit that another scale exceeds
-        if encoding := _likely_encoding(finder, scan):
-            cause = f"No face was found, and the values look like {encoding.meaning}"
-            return NoFaceError(cause, remedy=f"give --encoding {encoding.name}")
-        if gain_mm := _stereo_gain(finder, scan):
-            remedy = f"give --encoding disparity, and focal length x baseline as --mm-per-unit: about {gain_mm:.0f}"
-            return NoFaceError("No face was found, and the values look like a stereo camera's disparity", remedy=remedy)
+        if misread := _misread(finder, scan):
+            meaning, remedy = misread
+            return NoFaceError(f"No face was found, and the values look like {meaning}", remedy=remedy)
         for factor, rounds in _other_scales(scan):
             if head := _glance(finder, _thinned(scan).in_unit(scan.mm_per_unit * factor, ""), rounds):
                 head = head._replace(width_mm=head.width_mm / factor)
@@ -72,33 +70,40 @@ def diagnose(finder: "Finder", scan: Scan) -> NoFaceError:
     return NoFaceError("No face was found", remedy=Remedy(check, command=f"{check} that `bareface info` shows"))
 
 
-def _likely_encoding(finder: "Finder", scan: Scan) -> Encoding | None:
-    """One that makes the values far smoother, or that shows an adult's face."""
+def _misread(finder: "Finder", scan: Scan) -> tuple[str, str] | None:
+    """What a depth image's values look like, if that is not z and no encoding was stated; and the remedy."""
     if scan.depth_mm is None or not isinstance(scan.camera, Intrinsics) or "encoding" in scan.assumptions:
         return None
     values = scan.depth_mm / np.float32(scan.mm_per_unit)
+    if encoding := _likely_encoding(finder, values, scan.camera, is_whole=scan.integer_depth):
+        return encoding.meaning, f"give --encoding {encoding.name}"
+    if gain_mm := _stereo_gain(finder, values, scan.camera):
+        remedy = f"give --encoding disparity, and focal length x baseline as --mm-per-unit: about {gain_mm:.0f}"
+        return "a stereo camera's disparity", remedy
+    return None
+
+
+def _likely_encoding(finder: "Finder", values: Floats, camera: Intrinsics, *, is_whole: bool) -> Encoding | None:
+    """One that makes the values far smoother, or that shows an adult's face."""
     names = ["disparity"]
-    if scan.integer_depth and values.max() < 2**16:
+    if is_whole and values.max() < 2**16:
         values = np.rint(values).astype(np.uint16)
         names = ["swapped"] + ["depth16", "ros-inverse"] * bool(values.max() >= 2**13)
     for encoding in (ENCODINGS[name] for name in names):
-        decoded = encoding.decode(values, scan.camera)
+        decoded = encoding.decode(values, camera)
         if decoded.dtype == np.uint16 and is_smoother(decoded, values):
             return encoding
-        head = _glance(finder, Scan.from_depth(decoded, scan.camera), rounds=3)
+        head = _glance(finder, Scan.from_depth(decoded, camera), rounds=3)
         if head is not None and head.is_adult:
             return encoding
     return None
 
 
-def _stereo_gain(finder: "Finder", scan: Scan) -> float | None:
+def _stereo_gain(finder: "Finder", values: Floats, camera: Intrinsics) -> float | None:
     """The depth at which the value is 1, if the values show a face when the largest are taken for the nearest."""
-    if scan.depth_mm is None or not isinstance(scan.camera, Intrinsics) or "encoding" in scan.assumptions:
-        return None
-    values = scan.depth_mm / np.float32(scan.mm_per_unit)
     some = values[::4, ::4]
     for gain_mm in np.percentile(some[some > 0], 98) * np.array(_FRONTS_MM[:3]) if some.any() else ():
-        if head := _glance(finder, Scan.from_depth(Reciprocal(gain_mm)(values, scan.camera), scan.camera), rounds=1):
+        if head := _glance(finder, Scan.from_depth(Reciprocal(gain_mm)(values, camera), camera), rounds=1):
             return float(gain_mm * USUAL_WIDTH_MM / head.width_mm)
     return None
 
