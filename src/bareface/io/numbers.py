@@ -1,5 +1,6 @@
 """Millions of numbers from text. NumPy's own parser takes five times as long as simdjson's."""
 
+import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bareface.core.frames import Floats, Ints
-from bareface.io.text import is_number
+from bareface.io.text import MICROSOFT_NAN, is_number
 
 try:
     import simdjson
@@ -52,10 +53,12 @@ def parse_numbers(text: Bytes, *, whole: bool = False) -> Numbers:
             values = np.frombuffer(_parser().parse(framed.data).as_buffer(of_type="i" if whole else "d"), kind)
             if len(values) == len(starts):
                 return Numbers(values, starts)
+    if b"#" in (plain := text.tobytes()):
+        plain = re.sub(MICROSOFT_NAN.encode(), b"nan", plain)
     with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # before 2.3, NumPy only warns and stops
-        if len(values := np.fromstring(text.tobytes() + b" 0", sep=" ")[:-1]) == len(starts):
+        if len(values := np.fromstring(plain + b" 0", sep=" ")[:-1]) == len(starts):
             return Numbers(values.astype(kind), starts)
-    word = next((word for word in text.tobytes().decode(errors="replace").split() if not is_number(word)), "")
+    word = next((word for word in plain.decode(errors="replace").split() if not is_number(word)), "")
     raise ValueError(f"{word[:40]!r} is not a number")
 
 

@@ -10,6 +10,8 @@ from bareface.core.errors import InputError
 Commas = Literal["decimal", "thousands", "unknown"]
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
+# What Microsoft's C prints for NaN and infinity: 1.#QNAN, -1.#IND00, 1.#INF, rounded as in 1.#J, and lately -nan(ind).
+MICROSOFT_NAN = r"[-+]?(?:1[.,]#[\w$+]*|nan\(\w*\))"
 _DECIMAL_COMMA = re.compile(r"[-+]?(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+),\d+(?:e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?", re.ASCII)
 _SPACED_THOUSANDS = re.compile(r"[-+]?\d{1,3}(?:[ '\u2019\xa0\u202f]\d{3})+(?:[.,]\d+)?")
@@ -88,4 +90,6 @@ def _at_commas(word: str) -> list[str]:
 
 def _respelt(cell: str) -> str:
     cell = cell.replace("\N{MINUS SIGN}", "-").strip()
+    if re.fullmatch(MICROSOFT_NAN, cell):
+        return "nan"
     return re.sub(r"[^\d.,+-]", "", cell) if _SPACED_THOUSANDS.fullmatch(cell) else cell

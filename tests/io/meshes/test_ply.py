@@ -87,3 +87,17 @@ def test_meshlabs_textures_go_by_face(put):
     )
     assert read_scan(path, color="auto").picture[[0, 4]].tolist() == [[255, 0, 0], [0, 0, 255]]
     assert [part.uv.shape for part in load_mesh(path).parts] == [(2, 3, 2), (1, 3, 2)]
+
+
+@pytest.mark.parametrize("word", ["1.#QNAN", "-1.#IND00", "1.#INF", "-1.#INF00e+000", "1,#QNAN0", "-1.#J", "-nan(ind)"])
+def test_what_microsofts_c_prints_for_no_number_is_a_hole_in_any_text_format(put, word):
+    rows = [[word] * 3, *POINTS, [word, 0, word]]
+    files = {
+        "a.ply": ply("", vertex=(XYZ, rows)),
+        "a.obj": "".join(f"v {x} {y} {z}\n" for x, y, z in rows).replace(",", "."),
+        "a.xyz": "".join(f"{x} {y} {z}\n" for x, y, z in rows),
+        "a.csv": "x;y;z;remark\n" + "".join(f"{x};{y};{z};seen\n" for x, y, z in rows),
+    }
+    for name, content in files.items():
+        read = read_scan(put(name, content), mm_per_unit=1)
+        np.testing.assert_array_equal(read.vertices_mm, [[np.nan] * 3, *POINTS, [np.nan] * 3], err_msg=name)
