@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import trimesh
 from click.testing import CliRunner
 
 from bareface.cli import app
@@ -213,6 +214,30 @@ def test_resume_notices_the_texture_of_a_cleaned_mesh(desk, simulator):
         return "done earlier" in CliRunner().invoke(app, words).stderr
 
     assert [resumed(level) for level in (None, 90, 90, 200)] == [False, False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("options", "changed"), [([], "POSITION"), ([], "indices"), (["--clean", "--mask", "none.npy"], "COLOR_0")]
+)
+def test_resume_notices_the_buffers_of_a_gltf(desk, simulator, options, changed):
+    bust = simulator.bust(simulator.person(11), 1)
+    colours = np.full((len(bust.vertices_mm), 4), 200, np.uint8)
+    mesh = trimesh.Trimesh(bust.vertices_mm, bust.triangles, vertex_colors=colours, process=False)
+    for name, data in trimesh.exchange.gltf.export_gltf(mesh, merge_buffers=False).items():
+        Path(name).write_bytes(data)
+    np.save("none.npy", np.zeros(len(colours), bool))
+    document = desk.report("model.gltf")
+    [primitive] = document["meshes"][0]["primitives"]
+    view = document["accessors"][(primitive | primitive["attributes"])[changed]]["bufferView"]
+    buffer = Path(document["buffers"][document["bufferViews"][view]["buffer"]]["uri"])
+
+    def resumed():
+        words = ["restore", "model.gltf", "-o", "out", "--mm-per-unit", "1", "--resume", *options]
+        return "done earlier" in desk.run(*words).stderr
+
+    assert [resumed(), resumed()] == [False, True]
+    buffer.write_bytes(bytes([(data := buffer.read_bytes())[0] ^ 1]) + data[1:])
+    assert [resumed(), resumed()] == [False, True]
 
 
 @pytest.mark.parametrize("case", ["untouched", "edited file", "edited report", "another scan", "failure"])

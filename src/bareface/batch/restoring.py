@@ -132,7 +132,8 @@ class Restorer:
         assumed = {name: assumption.value for name, assumption in scan.assumptions.items() if name != "picture"}
         marks = {name: point.tolist() for name, point in scan.landmarks.items()}
         version = load_method(self.method, self.model).version
-        return digest(version, settings, content, scan.source, assumed, marks, scan.picture, occluded)
+        shape = scan.vertices_mm, scan.triangles  # which a glTF keeps in other files
+        return digest(version, settings, content, scan.source, assumed, marks, scan.picture, occluded, *shape)
 
 
 def _has_same_materials(report: Report) -> bool:

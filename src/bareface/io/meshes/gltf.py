@@ -33,7 +33,7 @@ def load_gltf(source: Source) -> MeshFile:
     vertices = np.concatenate([np.zeros((0, 3)), *(each.vertices for each in placed)])
     triangles = np.concatenate([np.zeros((0, 3), int), *(each.triangles + each.first for each in placed)])
     colours, parts = partial(_colours, document, placed), partial(_parts, document, placed)
-    return MeshFile(source, vertices, triangles if len(triangles) else None, colours, parts)
+    return MeshFile(source, vertices, triangles if len(triangles) else None, colours, parts, document.buffer_files)
 
 
 def _primitives(document: Document) -> Iterator[_Placed]:

@@ -26,6 +26,7 @@ _DRACO = "KHR_draco_mesh_compression"
 class Document:
     source: Source
     json: Json
+    buffer_files: list[str] = field(default_factory=list)  # those read so far, by their paths from its folder
     _buffers: dict[int, bytes | memoryview] = field(default_factory=dict)
     _unpacked: int = 0  # bytes so far; accessors can be used again and again
 
@@ -53,7 +54,7 @@ class Document:
         view = self.json["bufferViews"][index]
         if (number := view["buffer"]) not in self._buffers:
             uri = self.json["buffers"][number]["uri"]
-            if (content := self.at(uri, OwnFolder(self.source))) is None:
+            if (content := self.at(uri, OwnFolder(self.source, found=self.buffer_files))) is None:
                 raise InputError(
                     f"it keeps its geometry in another file, {uri[:80]}. Keep that beside it, or export a GLB."
                 )

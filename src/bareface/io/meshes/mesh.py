@@ -1,7 +1,7 @@
 """A mesh file as its readers hand it on, and how it looks. It can name no file outside its own folder."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PureWindowsPath
@@ -67,6 +67,7 @@ class MeshFile:
     triangles: Ints | None
     read_colours: Callable[[], Picture | None] = lambda: None  # (n, 3)
     read_parts: Callable[[OwnFolder], list[Part]] = lambda folder: []
+    buffer_files: Sequence[str] = ()  # other files that hold its arrays; grows as colours and materials are read
 
     def __post_init__(self) -> None:
         if not len(self.vertices):
@@ -91,8 +92,8 @@ class MeshFile:
 
     @property
     def found(self) -> tuple[str, ...]:
-        """Those that are, by their paths from it."""
-        return tuple(dict.fromkeys(self._materials[1].found))
+        """Those that are, and its buffers, by their paths from it."""
+        return tuple(dict.fromkeys([*self._materials[1].found, *self.buffer_files]))
 
     @cached_property
     def _materials(self) -> tuple[list[Part], OwnFolder]:
