@@ -6,13 +6,14 @@ import threading
 import numpy as np
 import pytest
 
-from bareface import DepthFrame, InputError, read_frames
+from bareface import DepthFrame, InputError, Tracker, read_frames
 from bareface.io.live import newest
 
 
 @pytest.fixture
 def frame(depth, lens, monkeypatch):
     monkeypatch.setattr(newest, "_RETRY_S", 0.001)
+    monkeypatch.setattr(newest, "_BREAK_S", 600)
     return lambda value, time_s=None: DepthFrame("test", np.full_like(depth, value), lens, mm_per_unit=1, time_s=time_s)
 
 
@@ -63,6 +64,30 @@ def test_a_lost_camera_is_reopened_and_time_goes_on(frame, monkeypatch, caplog, 
     assert [scan.depth_mm.max() for scan in scans] == [500, 503] and closed == [0, 3]
     assert 0 < scans[1].time_s < 30
     assert [message.split()[1:3] for message in caplog.messages] == [["was", "lost"], ["is", "back."]]
+
+
+@pytest.mark.parametrize("loss", ["an error", "silence", "a call that hangs"])
+def test_whoever_stood_before_a_lost_camera_has_gone_before_it_is_back(walk, loss):
+    has_come, has_gone, openings = threading.Event(), threading.Event(), itertools.count()
+
+    def camera():
+        if next(openings) == 0:
+            yield DepthFrame("test", walk.frames[0], walk.camera, mm_per_unit=1)
+            assert has_come.wait(30)
+            while loss != "an error" and not has_gone.wait(0.01):
+                yield from [None] * (loss == "silence")
+        if not has_gone.is_set():
+            raise RuntimeError("unplugged")
+
+    give_up = threading.Timer(30, has_gone.set)
+    give_up.start()
+    steps = []
+    for tracked in Tracker().track(read_frames(camera)):
+        steps.append((tracked.face is not None, [each.event for each in tracked.events]))
+        (has_gone if tracked.events else has_come).set()
+    give_up.cancel()
+
+    assert steps == [(True, []), (False, ["gone"])]
 
 
 def test_a_camera_that_never_worked_is_an_error(frame, monkeypatch):

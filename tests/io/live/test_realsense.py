@@ -104,7 +104,7 @@ def test_an_unplugged_camera_is_waited_for_and_no_other_takes_its_place(plugged,
         plugged.append(stack.enter_context(software_camera([depth * 0 + 700], lens)))
         monkeypatch.setattr(newest, "_SILENCE_S", 0.5)
 
-        assert next(value for scan in scans if (value := round(scan.depth_mm.max())) != 500) == 700
+        assert next(value for scan in scans if (value := round(scan.depth_mm.max())) not in (0, 500)) == 700
 
 
 def test_what_the_sdk_records_is_read_alike_as_a_file_and_played_back(plugged, recorder, depth, lens, tmp_path):

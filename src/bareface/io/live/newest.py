@@ -19,7 +19,8 @@ FrameSource: TypeAlias = Callable[[], Iterable[DepthFrame | None]]
 
 _SILENCE_S = 5.0  # a camera that sends nothing for this long is lost; the RealSense SDK's own patience is the same
 _RETRY_S = 1.0  # between tries to open it again; a USB camera takes longer than this to appear
-_WAKE_S = 0.5  # Windows delivers Ctrl-C only between waits
+_BREAK_S = 1.2  # without a frame; a little longer than a tracker waits for a hidden face
+_WAKE_S = 0.25  # Windows delivers Ctrl-C only between waits
 
 _log = logging.getLogger("bareface")
 
@@ -28,6 +29,7 @@ def newest_frames(source: FrameSource, name: str) -> Generator[tuple[int, DepthF
     """Frames with their numbers, whose gaps are those that were dropped. Their times never go back.
 
     A failure before the first frame is raised. After it, the source is opened again until it works.
+    Each break brings one frame without depth, so that whoever follows people need not wait to learn that they are gone.
     """
     pump = _Pump(source, name)
     pump.start()
@@ -48,6 +50,7 @@ class _Pump(threading.Thread):
         self._source = source
         self._changed = threading.Condition()
         self._held: tuple[int, DepthFrame] | None = None
+        self._before_break: DepthFrame | None = None  # the latest, until a break after it has been told
         self._ended = False
         self._error: Exception | None = None
         self._numbers = count()
@@ -55,8 +58,13 @@ class _Pump(threading.Thread):
         self._lost = False
 
     def take(self) -> tuple[int, DepthFrame] | None:
+        since = time.monotonic()
         with self._changed:
             while self._held is None and not self._ended:
+                if (last := self._before_break) and (waited_s := time.monotonic() - since) >= _BREAK_S:
+                    self._before_break, time_s = None, (last.time_s or 0.0) + waited_s
+                    blank = replace(last, depth=np.zeros_like(last.depth), picture=None, time_s=time_s)
+                    return next(self._numbers), blank
                 self._changed.wait(_WAKE_S)
             taken, self._held = self._held, None
         if self._error is not None:
@@ -112,5 +120,5 @@ class _Pump(threading.Thread):
             _log.warning("%s is back.", self.name)
             self._lost = False
         with self._changed:
-            self._held = next(self._numbers), frame
+            self._held, self._before_break = (next(self._numbers), frame), frame
             self._changed.notify()
