@@ -1,4 +1,5 @@
 import json
+import socket
 from dataclasses import replace
 from itertools import islice
 
@@ -81,3 +82,26 @@ def test_the_command_is_a_door_and_with_a_camera_outlasts_a_restart(
         "recognised ann",
     ]
     assert live.stderr.count("Trying again") == live.stderr.count("is back") == 1
+
+
+def test_a_door_waits_for_a_service_that_starts_after_it_but_files_do_not(
+    serving, command, videos, ann, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("bareface.cli.track._RETRY_S", 0)
+    monkeypatch.setattr(client.Client, "reset", lambda _: [])  # the server has gone by then
+    (tmp_path / "a.png").write_bytes(depth_png(videos.masked[0].depth_mm))
+    with socket.socket() as held:  # bound but not listening, so that nobody else has the port
+        held.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{(port := held.getsockname()[1])}"
+
+        def camera(*_, **__):
+            yield from islice(videos.masked, 2)
+            held.close()
+            with serving("--port", str(port)):
+                yield from videos.masked
+
+        assert "cannot be reached" in command("track", tmp_path / "a.png", "--server", url, status=2).stderr
+        monkeypatch.setattr("bareface.io.sequences.read_frames", camera)
+        live = command("track", "realsense:", "--server", url)
+
+    assert live.stdout.endswith("recognised ann\n") and live.stderr.count("Trying again") == 1

@@ -28,6 +28,7 @@ from bareface.output.failure import failure_report
 
 if TYPE_CHECKING:
     from bareface.core.scan import Scan
+    from bareface.service.client import ServiceError
     from bareface.streams.webhook import Webhook
 
 _RETRY_S = 1.0  # between tries to reach a service that has gone
@@ -129,14 +130,17 @@ class _Here:
 
 
 class _Served:
-    """A door must outlast a restart of its service, so with a camera a broken stream is opened again."""
+    """A door may start before its service and must outlast its restarts, so with a camera it keeps trying."""
 
     def __init__(self, url: str, token: str | None, rules: Record, *, is_live: bool) -> None:
-        from bareface.service.client import Client
+        from bareface.service.client import Client, ServiceError
 
         self._client = click.get_current_context().with_resource(closing(Client(url, token, **rules)))
         self._is_live, self._is_lost, self._source = is_live, False, ""
-        self._client.open()
+        try:
+            self._client.open()
+        except ServiceError as error:
+            self._bear(error)
 
     def follow(self, scan: "Scan", printer: "_Printer") -> None:
         from bareface.service.client import ServiceError
@@ -146,11 +150,7 @@ class _Served:
         except InputError as error:
             return printer.fail(scan.source, error)
         except ServiceError as error:
-            if not (self._is_live and error.may_pass):
-                raise
-            if not self._is_lost:
-                say(f"{error.worded('command')} Trying again.", err=True)
-            self._is_lost = True
+            self._bear(error)
             printer.abandon(scan)
             return time.sleep(_RETRY_S)
         if self._is_lost:
@@ -161,6 +161,14 @@ class _Served:
 
     def reset(self) -> list[Record]:
         return [each | {"source": self._source} for each in self._client.reset()]
+
+    def _bear(self, error: "ServiceError") -> None:
+        """Raise it, unless it is worth waiting out."""
+        if not (self._is_live and error.may_pass):
+            raise error
+        if not self._is_lost:
+            say(f"{error.worded('command')} Trying again.", err=True)
+        self._is_lost = True
 
 
 def _open_webhook(url: str, secret_file: Path | None) -> "Webhook":
