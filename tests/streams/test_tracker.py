@@ -28,6 +28,18 @@ def test_someone_who_walks_up_in_a_mask_is_recognised_once_whatever_rate_is_assu
     assert recognised.score > recognised.threshold and recognised.distance_mm < 1200 and recognised.approach == 1
 
 
+@pytest.mark.parametrize("fps", [1e-320, 1e308])
+def test_an_absurd_rate_is_refused(fps):
+    with pytest.raises(bareface.InputError, match="frames a second are not possible"):
+        bareface.Tracker(fps=fps)
+
+
+def test_frames_with_all_but_the_same_time_are_one_approach(door):
+    frames = [replace(each, time_s=at) for each, at in zip(door.masked[-4:], [0, 1e-320, 1e-9, 0.1], strict=True)]
+
+    assert [each.approach for each in bareface.Tracker().track(frames)] == [1] * 4
+
+
 def test_frames_that_are_too_poor_alone_add_up(door):
     frames = door.frames(door.walk("ann", occluders=["mask"], to_mm=1000, walk_s=0, stand_s=1))
 

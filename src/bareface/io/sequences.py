@@ -1,6 +1,5 @@
 """The frames of a recording, a camera or a folder, one `Scan` at a time."""
 
-import math
 import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -20,7 +19,7 @@ from bareface.io.read import read_scan, settle_unit
 from bareface.io.recordings.table import Decoder, decoders, frame_path, is_recording
 from bareface.io.source import File, PathLike, naming, needing, stem_of
 
-DEFAULT_FPS = 15.0
+DEFAULT_FPS, LEAST_FPS, MOST_FPS = 15.0, 0.01, 1000.0
 _REALSENSE = "realsense:"
 _BETWEEN_RECORDINGS_S = 60.0  # longer than any approach, so that nothing is carried from one into the next
 
@@ -46,8 +45,9 @@ def read_frames(
     """The scans of a recording, of a folder of frames, of a list of these, of `realsense:`, or of a source of your own.
 
     Each has its `time_s`, counted from the first. Files, which have no time, are taken at `fps` in the natural order of
-    their names. A camera's frames are dropped while you are busy, and it is reopened if it is unplugged; close the
-    generator to release it. If nothing states the unit, the first face settles it for the rest.
+    their names. A camera's frames are dropped while you are busy, and it is reopened if it is unplugged; a break of
+    over a second gives one scan without depth. Close the generator to release the camera. If nothing states the unit,
+    the first face settles it for the rest.
 
     What cannot be read raises `InputError`, unless there is `on_error`, which is given its name and the error.
     The other keywords are those of `read_scan`.
@@ -74,8 +74,9 @@ def read_frames(
 
 
 def frame_step_s(fps: float) -> float:
-    if not 0 < fps < math.inf:
-        raise InputError(f"{fps} frames a second are not possible", remedy="give a positive --fps")
+    if not LEAST_FPS <= fps <= MOST_FPS:
+        remedy = f"give --fps from {LEAST_FPS:g} to {MOST_FPS:g}"
+        raise InputError(f"{fps} frames a second are not possible", remedy=remedy)
     return 1 / fps
 
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 # How far a face can be from where it was heading. The speed allows for a frame rate that is wrong by half.
 _REACH_MM, _SPEED_MM_S = 100.0, 2500.0
 _NEARER = 0.88  # of the keyframe's distance; a stereo camera's frame is then worth 1.7 times as much
+_SHORTEST_S = 0.001  # between two frames, for their places to tell a speed
 _EXAMINE_S, _EXAMINE_NAMED_S = 0.3, 0.5  # the longest between examined frames
 # Log likelihood ratios of a frame against the pool. Below the first it is held back, and once such frames in a row
 # add up to the second they are someone else's.
@@ -174,7 +175,7 @@ class Approach:
 
     def _arrive(self, view: View, view_from_face: Pose, time_s: float) -> None:
         place_mm = _place_of(view, view_from_face)
-        if time_s > self.seen_s:
+        if time_s - self.seen_s >= _SHORTEST_S:
             self._velocity = (place_mm - self._place_mm) / (time_s - self.seen_s)
         self.pose, self._place_mm, self.seen_s, self._fresh_s = view_from_face, place_mm, time_s, time_s
         self.frames, self._is_repeat = self.frames + 1, False

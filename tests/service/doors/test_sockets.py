@@ -104,6 +104,8 @@ def test_a_stream_ends_with_the_cause_of_what_is_wrong(connect, videos, tmp_path
         (['{"chalenge": true}'], "bad_request"),
         (["challenge"], "bad_request"),
         (['{"within_mm": -1}'], "bad_request"),
+        (['{"fps": 1e-320}', frame, '{"end": true}'], "bad_request"),
+        (['{"fps": 1e308}', frame, '{"end": true}'], "bad_request"),
         ([frame, '{"challenge": true}'], "bad_request"),
         (['{"fmr": 0.5}', frame], "no_right"),
         (['{"view": true}', frame], "no_right"),

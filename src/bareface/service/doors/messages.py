@@ -11,14 +11,13 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from bareface.core.errors import InputError
 from bareface.io.limits import MAX_SIDECAR_BYTES
-from bareface.io.sequences import DEFAULT_FPS
+from bareface.io.sequences import DEFAULT_FPS, LEAST_FPS, MOST_FPS
 from bareface.io.source import Source
 from bareface.service.forms import Count, Rate, ScanSettings, file_name
 from bareface.service.work.jobs import Upload
 from bareface.streams.events import DEFAULT_WITHIN_MM
 
 Model = TypeVar("Model", bound=BaseModel)
-_Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Enrolling(BaseModel):
@@ -32,9 +31,9 @@ class FixedFields(Enrolling):
     """Settled by the first frame."""
 
     fmr: Rate = None
-    within_mm: _Positive = DEFAULT_WITHIN_MM
+    within_mm: Annotated[float, Field(gt=0, allow_inf_nan=False)] = DEFAULT_WITHIN_MM
     challenge: bool = False
-    fps: _Positive = DEFAULT_FPS
+    fps: Annotated[float, Field(ge=LEAST_FPS, le=MOST_FPS)] = DEFAULT_FPS
     view: bool = False
 
 
