@@ -7,9 +7,11 @@ import cv2
 import numpy as np
 import pytest
 
+from bareface.gallery.gallery import Gallery
 from bareface.io.read import read_scan_bytes
 from bareface.output.record import face_report
 from bareface.pipeline.analysis import analyze
+from bareface.simulate.sets import camera_json, depth_png
 
 WALL = cv2.imencode(".png", np.full((120, 160), 8000, np.uint16))[1].tobytes()
 
@@ -55,6 +57,23 @@ def test_a_person_is_enrolled_recognised_and_removed_and_each_step_is_audited(co
     assert os.name != "posix" or log.stat().st_mode & 0o777 == 0o600
     metrics = client.get("/metrics").text
     assert 'bareface_requests_total{code="409",route="/v1/enroll"} 1.0' in metrics and "Zo" not in metrics
+
+
+def test_of_two_faces_identify_answers_for_the_nearest_as_the_command_does(connect, simulator, command, tmp_path):
+    near, far = simulator.person(0), simulator.person(1)
+    with Gallery(tmp_path / "people.db") as gallery:
+        for name, person in ("near", near), ("far", far):
+            gallery.enroll(name, simulator.capture(person, 1, distance_mm=650, expression=0).scan)
+    scan = simulator.capture(near, 4, distance_mm=800, bystander=far).scan
+    (path := tmp_path / "two.png").write_bytes(depth_png(scan.depth_mm))
+    (camera := tmp_path / "camera.json").write_bytes(camera_json(scan.camera, scan.shape, 1.0))
+    client, files = connect(), {"scan": (path.name, path.read_bytes()), "intrinsics": camera.read_bytes()}
+
+    printed = json.loads(command("identify", tmp_path / "people.db", path, "--json").stdout)
+    served = client.post("/v1/identify", files=files).json()
+
+    assert served == printed | {"source": path.name} and served["match"] == "near"
+    assert len(client.post("/v1/restore", files=files, data={"all_faces": True}).json()["faces"]) == 2
 
 
 def test_a_scan_without_a_face(connect):
