@@ -3,14 +3,18 @@
 import io
 import multiprocessing
 import socket
+import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
+import click
 import httpx
 import numpy as np
 import trimesh
+from serving import frame, read, serving, upload
 
 import bareface
 from bareface.core.rangeface import grid_triangles
@@ -96,3 +100,36 @@ def _trickle(connection, stop):
         connection.sendall(b"0")
         with suppress(TimeoutError):
             return connection.recv(4096)[9:12].decode()
+
+
+@click.command()
+@click.option("--requests", default=200, help="From the door, under each load and as many beside it without.")
+@click.option("--scan", "scans", multiple=True, type=Path, help="Make a load of this file, in place of the usual ones.")
+@click.pass_obj
+def fairness(scratch, requests, scans):
+    """How long one door waits for `identify` while another token does its worst."""
+    hog, door, (png, intrinsics), wrong = "h" * 16, "d" * 16, frame(1, 1), 0
+    with bareface.Gallery(scratch / "people.db") as gallery:
+        gallery.enroll("ann", read(*frame(1, 0)))
+    with serving(scratch / "people.db", scratch / "audit", "--match-token", hog, "--match-token", door) as (_, client):
+        asked = upload(png, intrinsics)
+        request = client.build_request("POST", "/v1/identify", **asked, headers={"authorization": f"Bearer {door}"})
+
+        def waits_ms(count):
+            nonlocal wrong
+            for _ in range(count):
+                time.sleep(0.05)
+                started = time.perf_counter()
+                wrong += client.send(request).json().get("match") != "ann"
+                yield 1000 * (time.perf_counter() - started)
+
+        for name, load in ({str(p): ((p.name, p.read_bytes()), 4) for p in scans} or loads(png)).items():
+            usual = list(waits_ms(requests // 2))
+            fields = asked["data"] if load[0] and load[0][1] is png else {}
+            with crowding(str(client.base_url), hog, *load, fields) as codes:
+                crowded, health = list(waits_ms(requests)), client.get("/healthz").status_code
+            usual, crowded = np.percentile([usual + list(waits_ms(requests - len(usual))), crowded], 95, axis=1)
+            print(f"{name}: 95th percentile {crowded:.0f} ms, {crowded / usual:.1f} times the usual {usual:.0f} ms")
+            print(f"    /healthz {health}; the load got {dict(codes)}", flush=True)
+    print(f"The door got {wrong} wrong answers or errors.")
+    sys.exit(bool(wrong))

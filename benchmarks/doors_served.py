@@ -19,7 +19,7 @@ import click
 import numpy as np
 import psutil
 from door import SIMULATOR, Door, frames_of, line, table
-from service import serving
+from serving import serving
 from websockets.sync.client import connect
 
 from bareface.service.client import encoded

@@ -24,7 +24,7 @@ import psutil
 import trimesh
 from peers import Peers
 from pypcd4 import PointCloud
-from service import serving
+from serving import serving
 
 import bareface
 from bareface.core.rangeface import Label
