@@ -14,6 +14,7 @@ from bareface.match.bayesian import BayesianMatcher, person_key
 from bareface.match.calibrate import calibrate
 from bareface.match.evidence import SIZE, Evidence, log_ratio
 from bareface.match.score import Calibration
+from bareface.match.screen import Screen
 from bareface.match.template import Template
 
 PEOPLE = 6
@@ -243,3 +244,37 @@ def test_what_the_user_masked_is_not_kept_for_later_models(simulator):
     hidden = np.indices(scan.shape)[0] > scan.shape[0] // 2
     kept = bareface.analyze(scan, occluded=hidden).measured().depth_mm
     assert kept[: len(kept) // 2].any() and not kept[-len(kept) // 3 :].any()
+
+
+def in_memory(templates):
+    keys = np.array([person_key([each]) for each in templates])
+    return EnrolledInMemory(list(map(str, range(len(keys)))), keys, [[each] for each in templates])
+
+
+def test_a_key_gives_the_ratio_of_someone_seen_as_the_form_expects():
+    rng = np.random.default_rng(5)
+    probe, person = (Evidence(each @ each.T, rng.normal(size=SIZE)) for each in rng.normal(0, 0.2, (2, SIZE, SIZE)))
+    [ratio] = evidence.KeyForm.of(probe, person.precision).ratios(person.likeliest()[None])
+    assert ratio == pytest.approx(log_ratio(probe, person), abs=1e-3)
+
+
+def test_a_strangers_first_candidate_is_found_among_people_enrolled_unequally_well():
+    rng = np.random.default_rng(6)
+    enrolled = in_memory(
+        [Template(seen(rng.normal(0, 0.8, SIZE), rng, rng.uniform(2, 4))).packed() for _ in range(300)]
+    )
+    matcher = BayesianMatcher(enrolled, Calibration())
+    for _ in range(10):
+        stranger = Template(seen(rng.normal(0, 0.8, SIZE), rng, 5)).packed()
+        assert matcher.rank(stranger, 1) == matcher.rank(stranger, 300)[:1]
+
+
+def test_a_screen_passes_the_best_keys_before_and_after_it_takes_to_bytes():
+    rng = np.random.default_rng(7)
+    keys = (rng.normal(size=SIZE) + rng.normal(0, np.linspace(0.8, 0.3, SIZE), (12_000, SIZE))).astype(np.float32)
+    screen = Screen(keys)
+    for owner in range(30):
+        form = evidence.KeyForm.of(seen(keys[owner], rng, 1), 3 * np.eye(SIZE))
+        assert set(np.argsort(form.ratios(keys))[-10:]) <= set(screen.best(form, 50)[0])
+    assert "_bytes" in vars(screen)
+    assert len(screen.best(evidence.KeyForm(np.zeros((SIZE, SIZE)), np.zeros(SIZE), 0), 50)[0]) == 50

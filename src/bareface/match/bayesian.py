@@ -1,6 +1,5 @@
 """The default matcher: the likelihood ratio of one person against two, in decibels."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -8,16 +7,19 @@ import numpy as np
 
 from bareface.core.frames import Floats
 from bareface.core.matching import Candidate, Enrolled
-from bareface.match.evidence import SIZE, WITHIN_POPULATION, Evidence, KeyForm, log_ratio
+from bareface.match.evidence import SIZE, KeyForm, log_ratio
 from bareface.match.population import Population
 from bareface.match.score import DECIBELS, Calibration, picture_likeness, threshold_of
+from bareface.match.screen import Screen, highest
 from bareface.match.template import Pooled, Template
 
 _ALL_UP_TO = 24  # people, of whom everyone is scored in full
-# In a larger gallery, so many are: the best by their keys, and the best by the direction of their keys alone, which
-# finds those whose enrolment showed less than the typical one.
-_BY_KEY, _BY_DIRECTION = 8, 4
-_SCREENED = 1500  # pass from a linear screen to the quadratic form. A match stands four deviations out in it
+_SCREENED = 1500  # in a larger gallery, so many pass the screen and are ranked by their keys
+# Then these are scored in full: at least so many of the best, and the best by the direction of their keys alone,
+# which finds those whose enrolment showed less than the typical one.
+_BY_KEY, _BY_DIRECTION = 6, 3
+# So are up to so many more, who would lead if their key were wrong by so many deviations of those errors.
+_DOUBTFUL, _DEVIATIONS = 34, 3.0
 _TYPICAL_OF = 8  # people
 # On simulated people, nine in ten genuine scores reach this share of the probe's information. A probe for which
 # that is below the threshold could not be expected to match even its owner.
@@ -44,8 +46,10 @@ class BayesianMatcher:
         self._last: _Probe | None = None
 
     def rank(self, template: Floats, top: int) -> list[Candidate]:
-        probe = self._probe(template)
-        candidates = self._candidates(probe, self._shortlist(probe, top))
+        probe, people = self._probe(template), len(self._enrolled.keys)
+        candidates = (
+            self._search(probe, top) if people > max(_ALL_UP_TO, top) else self._candidates(probe, range(people))
+        )
         return sorted((each for each in candidates if each.score > -np.inf), key=lambda each: -each.score)[:top]
 
     def compare(self, template: Floats, person: int) -> Candidate:
@@ -76,23 +80,24 @@ class BayesianMatcher:
         probe.form = probe.form or KeyForm.of(probe.template.shape, self._population.precision)
         return probe.form
 
-    def _shortlist(self, probe: _Probe, top: int) -> list[int]:
-        keys = self._enrolled.keys
-        if len(keys) <= max(_ALL_UP_TO, top):
-            return list(range(len(keys)))
-        middle, shape = self._middle, probe.template.shape
-        direction = Evidence(shape.precision, shape.pull - shape.precision @ middle).softened(WITHIN_POPULATION).pull
-        along = keys @ direction.astype(np.float32)
-        screened = _highest(along, max(_SCREENED, 4 * top))
-        near = keys[screened]
-        cosines = (along[screened] - middle @ direction) / (np.linalg.norm(near - middle, axis=1) + 1e-6)
-        by_key = _highest(self._form(probe).ratios(near), top + _BY_KEY - 1)
-        return screened[np.union1d(by_key, _highest(cosines, _BY_DIRECTION))].tolist()
+    def _search(self, probe: _Probe, top: int) -> list[Candidate]:
+        """A key gives the exact score of someone enrolled as the typical person was, and a guess at any other's."""
+        form, first = self._form(probe), max(top + 1, _BY_KEY)
+        people, aims = self._screen.best(form, max(_SCREENED, 4 * top))
+        guesses = DECIBELS * form.ratios(self._enrolled.keys.take(people, axis=0))
+        sure = np.union1d(highest(guesses, first), highest(aims, _BY_DIRECTION))
+        candidates = self._candidates(probe, people[sure].tolist())
+        scores = np.array([each.score for each in candidates])
+        least = -np.inf
+        if np.isfinite(scores).all():  # else someone has just been removed
+            errors = scores - guesses[sure]
+            least = min(scores.max() - _DEVIATIONS * errors.std(), np.sort(scores)[-top]) - errors.mean()
+        doubtful = np.setdiff1d(highest(guesses, first + _DOUBTFUL), sure, assume_unique=True)
+        return candidates + self._candidates(probe, people[doubtful[guesses[doubtful] > least]].tolist())
 
     @cached_property
-    def _middle(self) -> Floats:
-        keys = self._enrolled.keys
-        return keys[:: math.ceil(len(keys) / _SCREENED)].mean(axis=0)
+    def _screen(self) -> Screen:
+        return Screen(self._enrolled.keys)
 
     @cached_property
     def _population(self) -> Population:
@@ -119,7 +124,3 @@ class BayesianMatcher:
             known[person] = Pooled.of(templates) if templates else None
         self._recent = dict(list(known.items())[-_REMEMBERED:])
         return [known[person] for person in people]
-
-
-def _highest(values: Floats, count: int) -> np.ndarray:
-    return np.argpartition(values, -count)[-count:] if count < len(values) else np.arange(len(values))

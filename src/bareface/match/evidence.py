@@ -20,6 +20,7 @@ IDENTITY = np.eye(SIZE)
 WITHIN_POPULATION, BETWEEN_POPULATIONS = 0.6, 1.0
 ANYONE = WITHIN_POPULATION + BETWEEN_POPULATIONS
 _ALIKE = BETWEEN_POPULATIONS / ANYONE  # the correlation of two people of one population
+_PRIOR, _IS_LOWER = IDENTITY / ANYONE, np.tri(SIZE, dtype=bool)
 _PLAUSIBLE = 0.03  # a ridge that bounds a key where the probe says nothing
 
 
@@ -43,19 +44,10 @@ class Evidence:
     def scaled(self, factor: float) -> "Evidence":
         return Evidence(self.precision * factor, self.pull * factor)
 
-    def integrated(self, prior_precision: float = 1.0) -> tuple[float, Floats, float]:
-        """Under a prior N(0, I / prior_precision): the log evidence, the posterior mean, the information in nats."""
-        factor = lapack.dpotrf(self.precision + prior_precision * IDENTITY, lower=1, overwrite_a=1)[0]
-        mean = lapack.dpotrs(factor, self.pull, lower=1)[0]
-        information = float(np.log(factor.diagonal()).sum() - SIZE * np.log(prior_precision) / 2)
-        return float(self.pull @ mean / 2 - information), mean, information
-
     def softened(self, variance: float) -> "Evidence":
         """As `blurred` by `variance` times the identity, and quicker."""
-        factor = lapack.dpotrf(IDENTITY + variance * self.precision, lower=1, overwrite_a=1)[0]
-        inverse = lapack.dpotri(factor, lower=1, overwrite_c=1)[0]
-        inverse = inverse + inverse.T - np.diag(inverse.diagonal())
-        return Evidence((IDENTITY - inverse) / variance, inverse @ self.pull)
+        kept = inverse(IDENTITY + variance * self.precision)
+        return Evidence((IDENTITY - kept) / variance, kept @ self.pull)
 
     def blurred(self, covariance: Floats) -> "Evidence":
         """The evidence about w if what was seen is w + N(0, covariance)."""
@@ -71,7 +63,8 @@ class Evidence:
 
     def likeliest(self) -> Floats:
         """The identity weights, for someone of any population."""
-        return self.integrated(1 / ANYONE)[1]
+        own = _Posterior.of(self.precision + _PRIOR, self.pull)
+        return blas.dtrsv(own.factor, own.whitened, lower=1, trans=1)
 
     @cached_property
     def of_another(self) -> "Evidence":
@@ -82,12 +75,45 @@ class Evidence:
     @cached_property
     def lead(self) -> float:
         """The part of `log_ratio` that depends on its first argument alone."""
-        return self.integrated(1 / ANYONE)[0] - self.of_another.integrated(1 / ANYONE)[0]
+        one, two = self.joined(Evidence(0 * IDENTITY, np.zeros(SIZE)))
+        return one.log_evidence - two.log_evidence
+
+    def joined(self, second: "Evidence") -> tuple["_Posterior", "_Posterior"]:
+        """What is known of `second`'s person if this is of them too, and if this is of another."""
+        known = second.precision + _PRIOR
+        one, two = (_Posterior.of(known + each.precision, second.pull + each.pull) for each in (self, self.of_another))
+        return one, two
 
     @cached_property
     def information(self) -> float:
         """How many nats of a person's identity this reveals."""
-        return self.integrated(1 / WITHIN_POPULATION)[2]
+        return float(np.log(_cholesky(IDENTITY + WITHIN_POPULATION * self.precision).diagonal()).sum())
+
+
+class _Posterior(NamedTuple):
+    factor: Floats  # of the precision, in its lower half
+    whitened: Floats  # the pull
+
+    @classmethod
+    def of(cls, precision: Floats, pull: Floats) -> "_Posterior":
+        factor = _cholesky(precision)
+        return cls(factor, blas.dtrsv(factor, pull, lower=1))
+
+    @property
+    def log_evidence(self) -> float:
+        """Up to a constant of the prior."""
+        return float(self.whitened @ self.whitened / 2 - np.log(self.factor.diagonal()).sum())
+
+
+def _cholesky(matrix: Floats) -> Floats:
+    """It takes the place of `matrix`, and its upper half is not cleared."""
+    return lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)[0]
+
+
+def inverse(matrix: Floats) -> Floats:
+    """Of a positive definite matrix, which is overwritten."""
+    half = lapack.dpotri(_cholesky(matrix), lower=1, overwrite_c=1)[0]
+    return np.where(_IS_LOWER, half, half.T)
 
 
 def log_ratio(first: Evidence, second: Evidence) -> float:
@@ -96,8 +122,8 @@ def log_ratio(first: Evidence, second: Evidence) -> float:
     Two faces that are unusual in the same way, through a shared ancestry or a shared camera, so gain little by it.
     It is symmetric, but of many comparisons with one scan, that scan should come first.
     """
-    one, two = ((each + second).integrated(1 / ANYONE)[0] for each in (first, first.of_another))
-    return one - two - first.lead
+    one, two = first.joined(second)
+    return one.log_evidence - two.log_evidence - first.lead
 
 
 class KeyForm(NamedTuple):
@@ -110,10 +136,10 @@ class KeyForm(NamedTuple):
     @classmethod
     def of(cls, probe: Evidence, precision: Floats) -> "KeyForm":
         """It is exact for people who were seen with this `precision`."""
-        unsure = np.linalg.inv(precision + IDENTITY / ANYONE)
-        one, two = probe.blurred(unsure), probe.of_another.blurred(unsure)
-        constant = log_ratio(probe, Evidence(precision, np.zeros(SIZE)))
-        return cls(one.precision - two.precision, one.pull - two.pull, constant)
+        one, two = probe.joined(Evidence(precision, np.zeros(SIZE)))
+        same, other = (blas.dtrsm(1, each.factor, (precision + _PRIOR).T, lower=1) for each in (one, two))
+        constant = one.log_evidence - two.log_evidence - probe.lead
+        return cls(other.T @ other - same.T @ same, one.whitened @ same - two.whitened @ other, constant)
 
     def ratios(self, keys: Floats) -> Floats:
         pulled = self.slope.astype(np.float32) - keys @ (self.curvature / 2).astype(np.float32)

@@ -12,7 +12,7 @@ from statistics import NormalDist
 import numpy as np
 
 from bareface.core.frames import Floats
-from bareface.match.evidence import ANYONE, IDENTITY, SIZE, WITHIN_POPULATION, Evidence, KeyForm, log_ratio
+from bareface.match.evidence import ANYONE, IDENTITY, SIZE, WITHIN_POPULATION, Evidence, KeyForm, inverse, log_ratio
 
 _MOST_SAMPLED = 2000  # people; the 96 x 96 covariance gains little from more
 
@@ -81,8 +81,8 @@ class Population:
 
     def _own_ratio(self, probe: Evidence, person: Evidence) -> float:
         """The log likelihood ratio of `person` against someone else like those enrolled, who may be their sibling."""
-        mean, covariance, inverse = self._spread
-        unsure = np.linalg.inv(person.precision + inverse)
+        mean, covariance, prior = self._spread
+        unsure = inverse(person.precision + prior)
         own = unsure @ (person.pull - person.precision @ mean)
 
         def likelihood(kinship: float) -> float:
@@ -98,12 +98,12 @@ class Population:
         pull, scatter, count = pulls.mean(axis=0), np.cov(pulls.T), len(pulls)
         mean, covariance = np.zeros(SIZE), WITHIN_POPULATION * IDENTITY
         for _ in range(16):
-            unsure = np.linalg.inv(self.precision + np.linalg.inv(covariance))
+            unsure = inverse(self.precision + inverse(covariance.copy()))
             mean = mean + unsure @ (pull - self.precision @ mean)
             seen = unsure @ scatter @ unsure + unsure
             smooth = np.convolve(np.pad(seen.diagonal(), 8, "reflect"), np.full(17, 1 / 17), "valid")
             covariance = (count * seen + _PRIOR_PEOPLE * np.diag(smooth)) / (count + _PRIOR_PEOPLE)
-        return mean, covariance, np.linalg.inv(covariance)
+        return mean, covariance, inverse(covariance.copy())
 
 
 def _tail(keys: Floats, form: KeyForm) -> float:

@@ -36,8 +36,7 @@ class Template(NamedTuple):
     def unpack(cls, flat: Floats) -> "Template":
         if len(flat) not in (_PRECISION.stop, _PATTERN.stop):
             raise InputError(f"A template of {len(flat)} numbers is not the default method's; use its own matcher.")
-        factor = np.zeros((SIZE, SIZE))
-        factor.ravel()[_LOWER] = flat[_PRECISION]
+        factor = lapack.dtpttr(SIZE, flat[_PRECISION])[0].T
         pattern = flat[_PATTERN] if len(flat) == _PATTERN.stop else None
         return cls(Evidence(factor @ factor.T, factor @ flat[_PULL]), pattern, float(flat[_COARSENESS]))
 

@@ -7,11 +7,12 @@ from typing import Any
 from numpy.typing import NDArray
 
 from bareface.core.frames import Floats
+from bareface.core.network import open_session
 
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """A `Network` from the bytes of an ONNX file. It runs on the thread that calls it."""
+    """A `Network` from the bytes of an ONNX file."""
 
     onnx: NDArray[Any]
 
@@ -20,11 +21,4 @@ class Graph:
 
     @cached_property
     def _session(self) -> Any:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()  # for a program that started it before importing bareface
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_mem_pattern = False  # it would keep a plan for every size of scene
-        options.log_severity_level = 3
-        return onnxruntime.InferenceSession(self.onnx.tobytes(), options, providers=["CPUExecutionProvider"])
+        return open_session(self.onnx.tobytes())
