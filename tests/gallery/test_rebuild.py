@@ -13,7 +13,7 @@ from bareface.gallery.storage.database import Database
 
 def count_templates(gallery):
     with gallery._database.reading() as tables:
-        return tables.run("SELECT count(*) FROM bareface_templates").scalar()
+        return tables.value("SELECT count(*) FROM bareface_templates")
 
 
 def test_two_releases_serve_one_gallery(gallery, open_gallery, blocks, scan):

@@ -32,7 +32,7 @@ def stored(gallery):
     if gallery.path is not None:
         return b"".join(path.read_bytes() for path in gallery.path.parent.glob(f"{gallery.path.name}*"))
     with gallery._database.reading() as tables:
-        rows = [row for each in resealing._SEALED for row in tables.run(f"SELECT {each.column} FROM {each.table}")]
+        rows = [row for each in resealing._SEALED for row in tables.rows(f"SELECT {each.column} FROM {each.table}")]
     return b"".join(row[0] for row in rows)
 
 
@@ -72,7 +72,7 @@ def test_a_changed_key_leaves_nothing_that_the_old_one_opens(with_key, scan):
     gallery = with_key(KEY)
     gallery.enroll("ann", scan(1))
     with gallery._database.reading() as tables:
-        ends = [row[0][-200:-180] for row in tables.run("SELECT measured FROM bareface_scans")]
+        ends = [row[0][-200:-180] for row in tables.rows("SELECT measured FROM bareface_scans")]
     gallery.encrypt(OTHER)
     assert gallery.identify(scan(1, 1)) and with_key(OTHER).identify(scan(1, 1))
     assert not any(end in stored(gallery) for end in ends)

@@ -72,7 +72,7 @@ def test_format_1_opens_whole(old, open_gallery, blocks, scan, version):
     assert not gallery.enroll("ann", scan(1)).added and gallery.enroll("cy", scan(3)).added
     gallery.remove("ann")
     with gallery._database.reading() as tables:
-        assert tables.run("SELECT count(*) FROM bareface_templates").scalar() == 2
+        assert tables.value("SELECT count(*) FROM bareface_templates") == 2
 
 
 def test_format_1_is_imported_and_stays_as_it_is(old_file, open_gallery, scan):

@@ -22,7 +22,7 @@ from bareface.gallery.storage.migrations import migrate, stored_format
 from bareface.gallery.storage.resealing import reseal
 from bareface.gallery.storage.sealing import PAGE_BYTES, Seal
 from bareface.gallery.storage.tables import Tables
-from bareface.gallery.storage.versions import Header, State
+from bareface.gallery.storage.versions import Header, State, execute
 
 LOCK_WAIT_S = 60
 _URL = re.compile(r"postgres(ql)?(\+\w+)?:|[a-z][\w+]+://", re.IGNORECASE)
@@ -187,7 +187,9 @@ class Database:
         """The format and the key are checked each time, since another program may have changed them."""
         self._require()
         with self._transaction(begin) as connection:
-            row = connection.exec_driver_sql("SELECT * FROM bareface_gallery").mappings().one()
+            found = execute(connection, "SELECT * FROM bareface_gallery", {})
+            columns = [column[0] for column in getattr(found, "cursor", found).description]
+            [row] = (dict(zip(columns, values, strict=True)) for values in found.fetchall())
             if row["format_version"] != schema.FORMAT_VERSION:
                 raise InputError(
                     f"{self.label}: gallery format {row['format_version']} is not one that this release reads; "
@@ -222,13 +224,15 @@ class Database:
         try:
             with self._engine.begin() as connection:
                 for statement in begin[connection.dialect.name]:
-                    connection.exec_driver_sql(statement)
+                    execute(connection, statement, {})
                 if sys.platform == "win32" and begin is _BEGIN_WRITING and self.path and not self._is_scratch:
                     with suppress(OSError):  # else SQLite makes it, with the folder's access list
                         _touch(Path(f"{self.path}-journal"))
                 yield connection
         except exc.DBAPIError as error:
             raise self._explained(error.orig) from None
+        except sqlite3.Error as error:
+            raise self._explained(error) from None
 
     def _explained(self, error: BaseException | None) -> Exception:
         code = getattr(error, "sqlite_errorname", None) or getattr(error, "sqlstate", None) or ""

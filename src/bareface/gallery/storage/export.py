@@ -100,7 +100,9 @@ def _read(tables: Tables, queries: dict[Table, Executable]) -> Rows:
 def _write(tables: Tables, read: Rows) -> None:
     # Someone may have been removed and enrolled anew since their block was copied.
     names = [row["name"] for row in read[schema.people]]
-    tables.remove(tables.run("SELECT id FROM bareface_people WHERE name IN :these", these=names).scalars().all())
+    tables.remove(
+        person for (person,) in tables.rows("SELECT id FROM bareface_people WHERE name IN :these", these=names)
+    )
     for table, rows in read.items():
         if rows:
             tables.connection.execute(insert(table), rows)

@@ -37,7 +37,7 @@ _SEALED = (
 
 def reseal(tables: Versions, seal: Seal) -> None:
     """Within one transaction, so that a gallery is never under two keys."""
-    total = sum(tables.run(f"SELECT count(*) FROM {each.table}").scalar_one() for each in _SEALED)
+    total = sum(tables.value(f"SELECT count(*) FROM {each.table}") for each in _SEALED)
     with tqdm(total=total, desc="Changing the key", unit="row", delay=1, disable=None) as bar:
         for kind, table, column, ids, place, joins in _SEALED:
             order, given = ", ".join(f"t.{each}" for each in ids), ", ".join(f":{each}" for each in ids)
@@ -45,7 +45,7 @@ def reseal(tables: Versions, seal: Seal) -> None:
                 WHERE ({order}) > ({given}) ORDER BY {order} LIMIT {_ROWS_AT_ONCE}"""
             write = f"UPDATE {table} SET {column} = :data WHERE ({', '.join(ids)}) = ({given})"
             last = dict.fromkeys(ids, -1)
-            while rows := tables.run(read, **last).all():
+            while rows := tables.rows(read, **last):
                 changes = []
                 for *values, data in rows:
                     last, whose = dict(zip(ids, values, strict=False)), (kind, *values[len(ids) :])

@@ -46,7 +46,7 @@ class Tables(Versions):
     """The gallery within one transaction. People are known by their row's id."""
 
     def find(self, name: str) -> int | None:
-        return self.run("SELECT id FROM bareface_people WHERE name = :name", name=name).scalar()
+        return self.value("SELECT id FROM bareface_people WHERE name = :name", name=name)
 
     def require(self, name: str) -> int:
         person = self.find(name)
@@ -59,16 +59,16 @@ class Tables(Versions):
 
     def namesakes(self, name: str) -> dict[int, str]:
         """Those whom a search cannot tell from `name`."""
-        rows = self.run("SELECT id, name FROM bareface_people WHERE searchable = :text", text=searchable(name))
-        return dict(rows.all())
+        rows = self.rows("SELECT id, name FROM bareface_people WHERE searchable = :text", text=searchable(name))
+        return dict(rows)
 
     def names(self, after: int = 0, limit: int = _EVERYONE) -> dict[int, str]:
         """Names by id, in the order of first enrolment, starting after the id `after`."""
         sql = "SELECT id, name FROM bareface_people WHERE id > :after ORDER BY id LIMIT :limit"
-        return dict(self.run(sql, after=after, limit=limit).all())
+        return dict(self.rows(sql, after=after, limit=limit))
 
     def people(self, search: str = "", after: int = 0, offset: int = 0, limit: int | None = None) -> dict[int, Person]:
-        rows = self.run(
+        rows = self.rows(
             f"""SELECT p.id, p.name,
                 (SELECT count(*) FROM bareface_scans WHERE person_id = p.id),
                 (SELECT max(enrolled_at) FROM bareface_scans WHERE person_id = p.id),
@@ -91,15 +91,15 @@ class Tables(Versions):
 
     def count(self, search: str = "") -> int:
         where = f"WHERE {_FITS}" if search else ""
-        return int(self.run(f"SELECT count(*) FROM bareface_people p {where}", search=searchable(search)).scalar_one())
+        return int(self.value(f"SELECT count(*) FROM bareface_people p {where}", search=searchable(search)))
 
     def digests(self, person: int) -> dict[str, int]:
         """The id of each of the person's scans."""
-        return dict(self.run("SELECT digest, id FROM bareface_scans WHERE person_id = :id", id=person).all())
+        return dict(self.rows("SELECT digest, id FROM bareface_scans WHERE person_id = :id", id=person))
 
     def scans(self, person: int, version: Version | None) -> list[StoredScan]:
         made_by = version.id if version else 0
-        rows = self.run(
+        rows = self.rows(
             f"""SELECT p.name, s.digest, s.enrolled_at, s.measured, t.template FROM {_WITH_NAMES}
             LEFT JOIN bareface_templates t ON t.scan_id = s.id AND t.version_id = :version
             WHERE s.person_id = :person ORDER BY s.id""",
@@ -120,7 +120,7 @@ class Tables(Versions):
         found: dict[int, list[Floats]] = {person: [] for person in chosen}
         people = list(found)
         for start in range(0, len(people), _ROWS_AT_ONCE):
-            rows = self.run(
+            rows = self.rows(
                 f"""SELECT s.id, p.id, p.name, s.digest, t.template FROM {_WITH_NAMES}
                 JOIN bareface_templates t ON t.scan_id = s.id AND t.version_id = :version WHERE p.id IN :these""",
                 these=people[start : start + _ROWS_AT_ONCE],
@@ -139,16 +139,16 @@ class Tables(Versions):
 
     def count_keys(self, version: Version) -> int:
         sql = "SELECT sum(people) FROM bareface_blocks WHERE version_id = :id"
-        return int(self.run(sql, id=version.id).scalar() or 0)
+        return int(self.value(sql, id=version.id) or 0)
 
     def waiting(self, version: Version, limit: int) -> dict[int, str]:
         """The names of the first people whom `version` has yet to go through."""
         sql = """SELECT p.id, p.name FROM bareface_waiting w JOIN bareface_people p ON p.id = w.person_id
             WHERE w.version_id = :id ORDER BY w.person_id LIMIT :limit"""
-        return dict(self.run(sql, id=version.id, limit=limit).all())
+        return dict(self.rows(sql, id=version.id, limit=limit))
 
     def count_waiting(self, version: Version) -> int:
-        return int(self.run("SELECT count(*) FROM bareface_waiting WHERE version_id = :id", id=version.id).scalar_one())
+        return int(self.value("SELECT count(*) FROM bareface_waiting WHERE version_id = :id", id=version.id))
 
     def add_person(self, name: str) -> int:
         self.run(
@@ -192,7 +192,7 @@ class Tables(Versions):
         for number, people in groupby(sorted(changes), lambda person: person // SPAN):
             place = {"id": version.id, "number": number}
             sql = "SELECT block FROM bareface_blocks WHERE version_id = :id AND number = :number"
-            data = self.run(sql, **place).scalar()
+            data = self.value(sql, **place)
             before = {} if data is None else self._block(data, version, number).entries()
             merged = before | {person: changes[person] for person in people}
             block = Block.of({person: entry for person, entry in merged.items() if entry is not None})
@@ -220,7 +220,7 @@ class Tables(Versions):
     def sweep(self, after: int) -> int | None:
         """Erase retired versions' templates of the next scans after this id. Returns the last, or None at the end."""
         sql = "SELECT max(id) FROM (SELECT id FROM bareface_scans WHERE id > :after ORDER BY id LIMIT :limit) AS chosen"
-        last = self.run(sql, after=after, limit=_ROWS_AT_ONCE).scalar()
+        last = self.value(sql, after=after, limit=_ROWS_AT_ONCE)
         if last is not None:
             self.run(
                 "DELETE FROM bareface_templates WHERE scan_id > :after AND scan_id <= :last AND version_id IN :these",

@@ -44,6 +44,16 @@ def statement(sql: str) -> TextClause:
     return text(sql).bindparams(bindparam("these", expanding=True)) if ":these" in sql else text(sql)
 
 
+def execute(connection: Connection, sql: str, values: Mapping[str, Any]) -> Any:
+    """A cursor. SQLite's is its driver's own, since SQLAlchemy takes several times as long as a query there."""
+    if connection.dialect.name != "sqlite":
+        return connection.execute(statement(sql), values)
+    if ":these" in sql:
+        these = {f"this{at}": each for at, each in enumerate(values["these"])}
+        sql, values = sql.replace(":these", f"({', '.join(f':{name}' for name in these)})"), {**values, **these}
+    return connection.connection.execute(sql, values)
+
+
 class Versions:
     """Within one transaction."""
 
@@ -51,17 +61,26 @@ class Versions:
         self.connection, self.header, self.seal = connection, header, seal
         self._versions: list[Version] | None = None
 
-    def run(self, sql: str, **values: Any) -> Any:
-        return self.connection.execute(statement(sql), values)
+    def run(self, sql: str, **values: Any) -> None:
+        execute(self.connection, sql, values)
 
     def run_each(self, sql: str, rows: Sequence[Mapping[str, Any]]) -> None:
-        if rows:
+        if len(rows) == 1:
+            self.run(sql, **rows[0])
+        elif rows:
             self.connection.execute(statement(sql), rows)
+
+    def rows(self, sql: str, **values: Any) -> list[Any]:
+        return list(execute(self.connection, sql, values).fetchall())
+
+    def value(self, sql: str, **values: Any) -> Any:
+        """The first of the first row; None if there is no row."""
+        return next((row[0] for row in self.rows(sql, **values)), None)
 
     def versions(self) -> list[Version]:
         """Oldest first."""
         if self._versions is None:
-            rows = self.run("SELECT id, method, version, state, revision FROM bareface_versions ORDER BY id")
+            rows = self.rows("SELECT id, method, version, state, revision FROM bareface_versions ORDER BY id")
             self._versions = [Version(*row) for row in rows]
         return self._versions
 
@@ -133,7 +152,7 @@ class Versions:
         self._revise_all()
 
     def _calibration(self, version: int) -> dict[str, Any] | None:
-        data = self.run("SELECT calibration FROM bareface_calibrations WHERE version_id = :id", id=version).scalar()
+        data = self.value("SELECT calibration FROM bareface_calibrations WHERE version_id = :id", id=version)
         return None if data is None else dict(json.loads(bytes(self.seal.open(data, "calibration", version))))
 
     def _set_state(self, version: Version, state: State) -> None:
