@@ -9,6 +9,7 @@ from scipy.stats import multivariate_normal
 
 import bareface
 from bareface.evaluate.metrics.scoring import EnrolledInMemory
+from bareface.gallery.storage.snapshot import Snapshot
 from bareface.match import decision, evidence
 from bareface.match.bayesian import BayesianMatcher, person_key
 from bareface.match.calibrate import calibrate
@@ -85,6 +86,23 @@ def test_a_score_is_the_same_in_verify_and_identify(simulator, gallery):
     probe = shot(simulator, 2, 6, "hand")
     for candidate in gallery.identify(probe).candidates:
         assert gallery.verify(candidate.name, probe).score == pytest.approx(candidate.score)
+
+
+def test_a_search_after_an_enrolment_reads_only_who_has_changed(simulator, tmp_path, monkeypatch):
+    probe = bareface.analyze(shot(simulator, 0, 3))
+    with bareface.Gallery(tmp_path / "g.db") as door, bareface.Gallery(tmp_path / "g.db") as desk:
+        for person in range(3):
+            desk.enroll(f"p{person}", shot(simulator, person, 0, expression=0))
+        before = door.identify(probe)
+        desk.enroll("p0", shot(simulator, 0, 1, expression=0))
+        read, templates = [], Snapshot.templates
+        monkeypatch.setattr(Snapshot, "templates", lambda self, people: read.extend(people) or templates(self, people))
+        after = door.identify(probe)
+        assert read == [0] and after.candidates[0].score != before.candidates[0].score
+        with bareface.Gallery(tmp_path / "g.db") as fresh:
+            assert fresh.identify(probe) == after
+        desk.remove("p0")
+        assert {each.name for each in door.identify(probe).candidates} == {"p1", "p2"}
 
 
 def test_too_little_face_cannot_decide(simulator, gallery):

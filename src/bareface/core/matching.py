@@ -58,3 +58,10 @@ class AdaptiveMatcher(Matcher, Protocol):
 
     def threshold_for(self, template: Floats, candidate: Candidate, fmr: float) -> float:
         """What `candidate` must reach, given how this probe scores against the rest of the gallery."""
+
+
+class LastingMatcher(Matcher, Protocol):
+    """A matcher whose reading of templates need not be repeated after an enrolment."""
+
+    def hand_over(self, later: Matcher) -> None:
+        """`later` is for the same people in the same places, who may have gained scans, and perhaps for more."""

@@ -9,10 +9,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 from bareface.core.errors import InputError, NoFaceError
-from bareface.core.matching import Matcher
+from bareface.core.matching import LastingMatcher, Matcher
 from bareface.core.scan import Scan
 from bareface.core.threads import one_thread
 from bareface.gallery import admission, trust, upkeep
@@ -305,7 +305,10 @@ class Gallery:
         with self._lock:
             current = (self._snapshot or Snapshot(self._database, self.method)).updated()
             if current is not self._snapshot:
+                earlier, matcher = self._snapshot, self._matcher
                 self._snapshot, self._matcher = current, None
+                if earlier is not None and hasattr(matcher, "hand_over") and current.extends(earlier):
+                    cast(LastingMatcher, matcher).hand_over(self._matcher_of(current))
             return current
 
     def _create(self, label: str, reference: str) -> Self:

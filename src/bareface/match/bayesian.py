@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from bareface.core.frames import Floats
-from bareface.core.matching import Candidate, Enrolled
+from bareface.core.matching import Candidate, Enrolled, Matcher
 from bareface.match.evidence import SIZE, KeyForm, log_ratio
 from bareface.match.population import Population
 from bareface.match.score import DECIBELS, Calibration, picture_likeness, threshold_of
@@ -69,6 +70,12 @@ class BayesianMatcher:
     def can_decide(self, template: Floats, threshold: float) -> bool:
         expected = _USUALLY_REACHED * self._probe(template).template.shape.information
         return DECIBELS * expected + self._calibration.offset > threshold
+
+    def hand_over(self, later: Matcher) -> None:
+        if isinstance(later, BayesianMatcher) and (known := self._recent):
+            people = list(known)
+            same = (self._enrolled.keys[people] == later._enrolled.keys[people]).all(axis=1)  # a scan moves a key
+            later._recent = {person: known[person] for person in compress(people, same) if known[person]}
 
     def _probe(self, flat: Floats) -> _Probe:
         probe = self._last  # read once, as other threads search too

@@ -35,6 +35,10 @@ class Snapshot:
         at = int(np.searchsorted(self.ids, person_id or 0))
         return at if at < len(self.ids) and self.ids[at] == person_id else None
 
+    def extends(self, earlier: "Snapshot") -> bool:
+        """Whether everyone in `earlier` is still in their place."""
+        return np.array_equal(self.ids[: len(earlier.ids)], earlier.ids)
+
     def updated(self) -> "Snapshot":
         """The gallery as it is now; this same object if nothing has changed. Only the changes are read."""
         with self.database.reading() as tables:
