@@ -25,12 +25,12 @@ COMMANDS = {
     "identify": ("recognise", "Say who each scan shows."),
     "verify": ("recognise", "Check scans against one enrolled person."),
     "track": ("track", "Follow and recognise people as they walk up."),
-    "gallery": ("gallery", "List, remove, export or import enrolled people."),
+    "gallery": ("gallery", "List or remove people; copy, encrypt or rebuild a gallery."),
     "serve": ("serve", "Serve a gallery over HTTP, with a web page."),
     "simulate": ("simulate", "Render covered faces with their ground truth."),
     "train": ("train", "Build a model file."),
-    "calibrate": ("calibrate", "Fit the match threshold to your own scans."),
-    "evaluate": ("evaluate", "Measure accuracy on a database."),
+    "calibrate": ("calibrate", "Fit a gallery to your own cameras and people."),
+    "evaluate": ("evaluate", "Compare methods, on a database or on simulated people."),
 }
 _EXTRA_OF_MODULE = {
     "OpenEXR": "exr",

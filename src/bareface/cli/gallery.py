@@ -15,7 +15,7 @@ from bareface.cli.tally import counted, say
 
 @click.group()
 def gallery() -> None:
-    """List, remove, export or import enrolled people. GALLERY is a file or a postgresql:// URL."""
+    """List or remove people; copy, encrypt or rebuild a gallery. GALLERY is a file or a postgresql:// URL."""
 
 
 @gallery.command("list")
@@ -44,7 +44,7 @@ def remove(location: str, names: tuple[str, ...]) -> None:
 @gallery_argument
 @click.argument("file")
 def export(location: str, file: str) -> None:
-    """Copy GALLERY to the new FILE, which is itself a gallery, with the same key. Safe while GALLERY is in use."""
+    """Copy GALLERY to the new FILE. That is itself a gallery, with the same key. Safe while GALLERY is in use."""
     opened = open_gallery(location)
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the copy is deleted
     click.get_current_context().call_on_close(partial(signal.signal, signal.SIGTERM, before))
@@ -70,7 +70,7 @@ def import_people(
     method: str | None,
     model: Path | None,
 ) -> None:
-    """Add everyone in FILE, an export or another gallery, to GALLERY, which is started if need be."""
+    """Add everyone in FILE to GALLERY. FILE is an export or another gallery; GALLERY is started if need be."""
     opened = open_gallery(location, method=method, model=model)
     done = opened.import_(source, force=force, with_calibration=with_calibration, key_file=source_key_file)
     for name, refusal in done.refused.items():
@@ -104,7 +104,7 @@ def prune(location: str, method: str | None, model: Path | None) -> None:
 @gallery_argument
 @click.option("--new-key-file", type=EXISTING_FILE, help="Holds the key to change to. Or set BAREFACE_NEW_KEY.")
 def encrypt(location: str, new_key_file: Path | None) -> None:
-    """Encrypt GALLERY's faces, pictures and templates with its key, or change to a new key."""
+    """Encrypt GALLERY, or change its key. The key covers faces, pictures and templates, but not names."""
     opened = open_gallery(location)
     opened.encrypt(key_file=new_key_file)
     say("The gallery is encrypted. Keep the key safe: without it, nobody can be recognised or recovered.", err=True)

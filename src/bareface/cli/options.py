@@ -108,8 +108,10 @@ inputs_argument = click.argument(
 scan_options = _bundle(
     "read",
     ScanReader,
-    click.option("--intrinsics", type=EXISTING_FILE, help="The depth camera's intrinsics: JSON, YAML or text."),
-    click.option("--camera", metavar="PRESET", help="Nominal intrinsics, unit and mirroring of a known camera."),
+    click.option(
+        "--intrinsics", type=EXISTING_FILE, help="The camera's focal length and centre: JSON, YAML, XML or text."
+    ),
+    click.option("--camera", metavar="PRESET", help="A known camera, such as d435, azure-kinect or kinect-v2."),
     click.option("--mm-per-unit", type=float, callback=_length, help="Millimetres in one unit of the file."),
     click.option("--mm-per-pixel", type=float, callback=_length, help="Pixel size of an orthographic image."),
     click.option("--mirrored/--not-mirrored", default=None, help="Whether the scans are mirror images."),
@@ -153,5 +155,8 @@ model_option = click.option("--model", type=EXISTING_FILE, help="A model file, i
 
 def method_option(default: str | None = "default") -> Callable[[Command], Command]:
     return click.option(
-        "--method", metavar="NAME", default=default, help="default, colombo, alyuz, zohra, or your own."
+        "--method",
+        metavar="NAME",
+        default=default,
+        help="default, colombo, alyuz, zohra, or your own as MODULE:OBJECT.",
     )

@@ -37,9 +37,13 @@ def _count_option(flag: str, least: int, meaning: str) -> Callable[[Command], Co
 
 @click.command()
 @gallery_argument
-@click.option("--host", default=Settings.host, show_default=True, help="Any other needs a token and TLS.")
-@click.option("--port", type=click.IntRange(0, 65535), default=Settings.port, show_default=True)
-@click.option("--allow-host", "allowed_hosts", multiple=True, metavar="NAME", help="A name that clients use.")
+@click.option("--host", default=Settings.host, show_default=True, help="Beyond loopback it needs a token and TLS.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=Settings.port, show_default=True, help="0 takes a free one."
+)
+@click.option(
+    "--allow-host", "allowed_hosts", multiple=True, metavar="NAME", help="A host name by which clients reach it."
+)
 @click.option("--tls-cert", type=EXISTING_FILE, help="The certificate chain, as PEM.")
 @click.option("--tls-key", type=EXISTING_FILE, help="Its private key, as PEM.")
 @click.option("--behind-proxy", is_flag=True, help="A proxy in front provides TLS.")
@@ -47,7 +51,7 @@ def _count_option(flag: str, least: int, meaning: str) -> Callable[[Command], Co
 @_token_option("match", "May identify, verify and track, and sees no score.")
 @_token_option("metrics", "May read /metrics.")
 @click.option("--token-file", type=EXISTING_FILE, help="Lines of RIGHT NAME TOKEN. An edit counts at once.")
-@_count_option("--matches-per-minute", 1, "For each token.")
+@_count_option("--matches-per-minute", 1, "Requests to identify or verify, and approaches, for each token.")
 @fmr_option("False match rate of verify.  [default: 0.0001]", "--verify-fmr")
 @fmr_option("False match rate of identify.  [default: 0.001]", "--identify-fmr")
 @_count_option("--max-upload-mb", 1, "The largest request.")
@@ -56,7 +60,11 @@ def _count_option(flag: str, least: int, meaning: str) -> Callable[[Command], Co
 @_count_option("--threads", 1, "Scans analysed at once.")
 @_count_option("--queue", 0, "Requests that may wait.")
 @_count_option("--max-streams", 1, "Open at once; a token's first is never refused.")
-@click.option("--audit-log", type=click.Path(dir_okay=False, path_type=Path), help="[default: GALLERY.audit.jsonl]")
+@click.option(
+    "--audit-log",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Lists changes and decisions.  [default: GALLERY.audit.jsonl]",
+)
 @method_option(None)
 @model_option
 def serve(location: str, method: str | None, model: Path | None, **options: Any) -> None:

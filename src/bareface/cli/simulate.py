@@ -18,8 +18,8 @@ _COUNT = click.IntRange(0, 500_000)
 @click.option(
     "-o", "--output", "folder", type=click.Path(file_okay=False, path_type=Path), required=True, help="A new folder."
 )
-@click.option("--people", type=_COUNT, default=10, show_default=True)
-@click.option("--enrolments", type=_COUNT, default=2, show_default=True, help="Clear scans of each person.")
+@click.option("--people", type=_COUNT, default=10, show_default=True, help="How many to simulate.")
+@click.option("--enrolments", type=_COUNT, default=2, show_default=True, help="Bare scans of each person.")
 @click.option("--probes", type=_COUNT, default=4, show_default=True, help="Scans to recognise, for each person.")
 @click.option("--empty", type=_COUNT, default=0, help="Scenes with nobody in them.")
 @click.option(
@@ -33,14 +33,22 @@ _COUNT = click.IntRange(0, 500_000)
 )
 @click.option("--mesh", "meshes", type=EXISTING_PATH, multiple=True, help="Your own occluders: the kind 'mesh'.")
 @click.option(
-    "--distance", "distance_mm", metavar="MM", type=click.FloatRange(200, 2500), help="[default: as the sensor is used]"
+    "--distance",
+    "distance_mm",
+    metavar="MM",
+    type=click.FloatRange(200, 2500),
+    help="From the camera.  [default: as the sensor is used]",
 )
 @click.option("--picture", is_flag=True, help="Also write aligned grey pictures.")
 @click.option("--bystanders", is_flag=True, help="Put a second person in each probe.")
 @click.option("--video", is_flag=True, help="Film each person as they are enrolled and as they walk up to a door.")
 @click.option("--scans", type=EXISTING_PATH, help="Cover these bare scans of yours in place of simulated people.")
-@click.option("--sources", type=EXISTING_PATH, help="The public material, for finer heads and more occluders.")
-@click.option("--seed", type=click.IntRange(0, 999), default=0, show_default=True)
+@click.option(
+    "--sources", type=EXISTING_PATH, help="The model's training material, for finer heads and more occluders."
+)
+@click.option(
+    "--seed", type=click.IntRange(0, 999), default=0, show_default=True, help="The same gives the same files."
+)
 @scan_options
 @model_option
 @worker_options

@@ -40,7 +40,9 @@ _RETRY_S = 1.0  # between tries to reach a service that has gone
 @key_option
 @click.option("--server", metavar="URL", help="Or send the frames to `bareface serve`, and print its events.")
 @click.option("--token", envvar="BAREFACE_TOKEN", help="For the server. Best given in BAREFACE_TOKEN.")
-@click.option("--fmr", type=float, help="False matches for each approach of up to 30 s.  [default: 0.001]")
+@click.option(
+    "--fmr", type=float, metavar="RATE", help="The share of strangers who may be named within 30 s.  [default: 0.001]"
+)
 @click.option("--events", "as_events", is_flag=True, help="Print a line for each event, and none for each frame.")
 @click.option("--within-mm", type=float, default=1200, show_default=True, help="Events are for people this near.")
 @click.option("--challenge", is_flag=True, help="Ask for a movement of the face, and name nobody without one.")
@@ -50,7 +52,7 @@ _RETRY_S = 1.0  # between tries to reach a service that has gone
     type=EXISTING_FILE,
     help="Holds the secret that signs them. BAREFACE_WEBHOOK_SECRET can stand for it.  [default: one is made]",
 )
-@click.option("--fps", type=float, default=15, show_default=True, help="The rate of frames that have no time.")
+@click.option("--fps", type=float, default=15, show_default=True, help="Frames a second, for files.")
 @scan_options
 @method_option(None)
 @model_option

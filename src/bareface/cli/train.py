@@ -24,16 +24,21 @@ from bareface.core.errors import InputError
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The model file to write."
 )
-@click.option("--sources", type=EXISTING_PATH, help="The public material: rebuild the whole model from it.")
+@click.option("--sources", type=EXISTING_PATH, help="The material that the model card lists: rebuild the whole model.")
 @click.option(
     "--scans", type=EXISTING_PATH, help="Your own bare faces, as a folder or a manifest, to fit the model to."
 )
 @click.option(
     "--work", type=click.Path(file_okay=False, path_type=Path), help="For checkpoints.  [default: OUTPUT.work]"
 )
-@click.option("--size", type=click.FloatRange(0, 20, min_open=True), default=1.0, help="Scale the data and the steps.")
+@click.option(
+    "--size",
+    type=click.FloatRange(0, 20, min_open=True),
+    default=1.0,
+    help="Scale the data and the steps.  [default: 1]",
+)
 @click.option("--leave-out", metavar="NAME", multiple=True, help="A kind of occluder, ict, makehuman or a real person.")
-@click.option("--seed", type=click.IntRange(0, 99), default=0, show_default=True)
+@click.option("--seed", type=click.IntRange(0, 99), default=0, show_default=True, help="Of scenes and weights.")
 @method_option()
 @model_option
 @scan_options
