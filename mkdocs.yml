@@ -1,7 +1,7 @@
 site_name: bareface
 site_description: Find, uncover, restore and recognise partly covered faces in 3D scans and depth frames
 strict: true
-exclude_docs: "*.py"
+exclude_docs: "*.py*"
 validation:
   omitted_files: warn
   anchors: warn
@@ -32,6 +32,9 @@ plugins:
             separate_signature: true
             show_signature_annotations: true
             members_order: source
+            show_labels: false
+            filters: ["!^_"]
+            extensions: [docs/field_comments.py]
 
 nav:
   - index.md
