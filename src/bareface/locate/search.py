@@ -101,11 +101,11 @@ def _in_points(scan: Scan, network: Network) -> Iterator[list[Proposal]]:
     points = surface_samples(scan)
     if not len(points):
         return
-    centre = np.median(points, axis=0)
+    centre = np.array([_median(each) for each in points.T])
     low, high = np.percentile(points[:: len(points) // 5000 + 1] - centre, [0.5, 99.5], axis=0)
     low, high = np.maximum(low - _STRAY_MM, -_FARTHEST_MM), np.minimum(high + _STRAY_MM, _FARTHEST_MM)
     centred = points - centre
-    centred = centred[((centred > low) & (centred < high)).all(axis=1)].astype(np.float32).T
+    centred = centred.T.astype(np.float32).compress(((centred > low) & (centred < high)).all(axis=1), axis=1)
     standoff = float(np.abs(centred).max(initial=0)) * 2 + 100
     searched = 0
 
@@ -134,6 +134,12 @@ def _in_points(scan: Scan, network: Network) -> Iterator[list[Proposal]]:
         doubtful += [each for each in found if each.votes < _PLAIN_VOTES]
         yield [proposal(each) for each in _distinct([each for each in found if each.votes >= _PLAIN_VOTES], 2)]
     yield [proposal(each) for each in _distinct(doubtful)]
+
+
+def _median(values: Floats) -> float:
+    """NumPy's own takes several times as long, as it partitions at more than one place."""
+    parted = np.partition(values, len(values) // 2)
+    return float(parted[: (len(values) + 1) // 2].max() + parted[len(values) // 2]) / 2
 
 
 def _distinct(found: list[Detection], most: int = _MOST_ORIENTATIONS) -> list[Detection]:

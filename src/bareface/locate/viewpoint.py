@@ -53,26 +53,34 @@ def grid_view(scan: Scan) -> View | None:
 
 
 def surface_samples(scan: Scan) -> Floats:
-    """(n, 3) points about 4 mm apart on the scan's surface, unmirrored, however finely it was measured."""
+    """(n, 3) points about 4 mm apart on the scan's surface, unmirrored, however finely it was measured.
+
+    Each coordinate lies together in memory, which makes sums and choices over them several times as quick.
+    """
     points = scan.points_mm().reshape(-1, 3)
     rng = np.random.default_rng(0)
     if scan.triangles is not None:
         step = len(scan.triangles) // _MOST_SAMPLES + 1
-        first, second, third = points[scan.triangles[::step].T]
+        first, second, third = (points.T.take(each, axis=1) for each in scan.triangles[::step].T)
         edges = np.array([second - first, third - first])
-        edges[:, ~(np.abs(edges).max(axis=(0, 2)) < _LONGEST_EDGE_MM)] = 0
-        area = (np.linalg.norm(np.cross(*edges), axis=1) * step / 2).cumsum()
+        edges[..., ~(np.abs(edges).max(axis=(0, 1)) < _LONGEST_EDGE_MM)] = 0
+        area = (np.linalg.norm(np.cross(*edges, axis=0), axis=0) * step / 2).cumsum()
         count = int(min(1.5 * area[-1] / _SAMPLE_MM**2, _MOST_SAMPLES))
-        chosen = np.searchsorted(area, (np.arange(count) + 0.5) / max(count, 1) * area[-1])
-        u, v = np.sort(rng.random((2, count, 1)), axis=0)
-        points = first[chosen] * u + second[chosen] * (v - u) + third[chosen] * (1 - v)
+        ends = np.floor(area * (count / (area[-1] or 1)) + 0.5).astype(np.intp)  # of each triangle's samples
+        counts, drawn = np.diff(ends, prepend=0), rng.random((2, count))
+        u, v = np.minimum(*drawn), np.maximum(*drawn)
+        shares, points = (u, v - u, 1 - v), np.zeros((count, 3), order="F")
+        for axis in range(3):  # one at a time, to stay in the processor's cache
+            for corner, share in zip((first, second, third), shares, strict=True):
+                points[:, axis] += corner[axis].repeat(counts) * share
     else:
         points = points[:: len(points) // _MOST_SORTED | 1]
         points = points[np.isfinite(points[:, 2])]
         cell = (points / _SAMPLE_MM).clip(-1e15, 1e15).astype(np.int64) @ np.array([1, 1 << 21, 1 << 42])
         points = points[np.unique(cell, return_index=True)[1]]
         points = points[rng.random(len(points)) * len(points) < _MOST_SAMPLES]
-    return unmirrored(scan).apply(points[np.isfinite(points[:, 2])])
+        points = np.asfortranarray(points)
+    return (MIRROR.rotation @ points.T).T if scan.mirrored else points
 
 
 def view_of_face(scan: Scan, samples_mm: Floats, samples_from_face: Pose) -> tuple[View, Pose]:
@@ -83,7 +91,7 @@ def view_of_face(scan: Scan, samples_mm: Floats, samples_from_face: Pose) -> tup
     """
     centre = samples_from_face.apply(CENTRE_IN_FACE_MM)
     down, forward = -samples_from_face.rotation[:, 1], samples_from_face.rotation[:, 2]
-    near = samples_mm[((samples_mm - centre) ** 2).sum(axis=1) < 200**2]
+    near = samples_mm.T.compress(((samples_mm - centre) ** 2).sum(axis=1) < 200**2, axis=1).T
 
     def seen_from(eye: Floats) -> tuple[float, Pose, Intrinsics]:
         turned, focal = look_at(centre - eye, down), float(np.linalg.norm(centre - eye)) / _PITCH_MM
