@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bareface.core.frames import Floats, Ints
+from bareface.core.frames import Bools, Floats, Ints
 from bareface.io.text import MICROSOFT_NAN, is_number
 
 try:
@@ -40,24 +40,30 @@ def blocks(data: bytes, start: int = 0, at: bytes = b"\n") -> Iterator[Bytes]:
 
 def parse_numbers(text: Bytes, *, whole: bool = False) -> Numbers:
     """The numbers between white space, as float64 or else int64. Raises ValueError if there is anything else."""
+    values, is_start = _parsed(text, whole)
+    return Numbers(values, np.flatnonzero(is_start))
+
+
+def _parsed(text: Bytes, whole: bool = False) -> tuple[NDArray[Any], Bools]:
+    """The numbers, and the bytes at which one starts."""
     framed = np.empty(len(text) + 2, np.uint8)
     framed[0], framed[1:-1], framed[-1] = _SPACE, text, _SPACE
     filled = framed > _SPACE
-    starts, kind = np.flatnonzero(filled[1:] > filled[:-1]), np.int64 if whole else np.float64
-    if not len(starts):
-        return Numbers(np.zeros(0, kind), starts)
+    is_start, kind = filled[1:] > filled[:-1], np.int64 if whole else np.float64
+    if not (count := np.count_nonzero(is_start)):
+        return np.zeros(0, kind), is_start
     if simdjson is not None:  # as a JSON list, which may not hold `.5`, `+1` or `nan`
-        framed[starts] = ord(",")
-        framed[starts[0]], framed[-1] = ord("["), ord("]")
+        np.maximum(framed[:-1], is_start.view(np.uint8) * np.uint8(ord(",")), out=framed[:-1])
+        framed[is_start.argmax()], framed[-1] = ord("["), ord("]")
         with suppress(ValueError, TypeError, RuntimeError):
             values = np.frombuffer(_parser().parse(framed.data).as_buffer(of_type="i" if whole else "d"), kind)
-            if len(values) == len(starts):
-                return Numbers(values, starts)
+            if len(values) == count:
+                return values, is_start
     if b"#" in (plain := text.tobytes()):
         plain = re.sub(MICROSOFT_NAN.encode(), b"nan", plain)
     with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # before 2.3, NumPy only warns and stops
-        if len(values := np.fromstring(plain + b" 0", sep=" ")[:-1]) == len(starts):
-            return Numbers(values.astype(kind), starts)
+        if len(values := np.fromstring(plain + b" 0", sep=" ")[:-1]) == count:
+            return values.astype(kind), is_start
     word = next((word for word in plain.decode(errors="replace").split() if not is_number(word)), "")
     raise ValueError(f"{word[:40]!r} is not a number")
 
@@ -84,7 +90,7 @@ def _parser() -> Any:
 
 
 def all_numbers(data: bytes, start: int = 0) -> Floats:
-    return np.concatenate([np.zeros(0), *(parse_numbers(block).values for block in blocks(data, start, b" "))])
+    return np.concatenate([np.zeros(0), *(_parsed(block)[0] for block in blocks(data, start, b" "))])
 
 
 def rows_of_numbers(data: bytes, start: int, width: int) -> Floats:
