@@ -89,9 +89,8 @@ def _smoothed_weights(space: FaceSpace) -> Floats:
     moved_mm = blurred[space.region] / share[space.region] - space.mean_mm
     steepness = 1 + (space.everywhere.slopes(space.mean_mm) ** 2).sum(axis=0)
     trust = cv2.erode(inside, np.ones((5, 5)))[space.region] / (_USUAL_NOISE_MM * np.sqrt(steepness))
-    rows = np.hstack([space.modes_mm, 100 * motion_of(space.everywhere, space.mean_mm).T]) * trust[:, None].astype(
-        float
-    )
+    rows = np.hstack([space.modes_mm, 100 * motion_of(space.everywhere, space.mean_mm).T], dtype=np.float32)
+    rows *= trust[:, None]
     return np.linalg.solve(rows.T @ rows + np.eye(rows.shape[1]), rows.T @ (moved_mm * trust))[:SIZE]
 
 
