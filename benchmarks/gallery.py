@@ -103,7 +103,9 @@ def search(location, templates):
         seconds.append(time.perf_counter() - started)
     added_mb = (process.memory_info().rss - before) / 1e6
     print(f"opened in {open_s:.2f} s; {added_mb:.0f} MB of memory beyond the model")
-    print("identify: median {:.1f} ms, 95th percentile {:.1f} ms".format(*1000 * np.percentile(seconds, [50, 95])))
+    for who, some in ("all", seconds), ("enrolled people", seconds[::2]), ("strangers", seconds[1::2]):
+        median, slow = 1000 * np.percentile(some, [50, 95])
+        print(f"identify, {who}: median {median:.1f} ms, 95th percentile {slow:.1f} ms")
     keys = np.array(gallery.searcher()[0].keys)
     print("a matrix product over the keys: {:.1f} ms; faiss: {:.1f} ms".format(*peers_ms(keys, keys[0])), flush=True)
     return answers

@@ -15,12 +15,12 @@ from bareface.match.screen import Screen, highest
 from bareface.match.template import Pooled, Template
 
 _ALL_UP_TO = 24  # people, of whom everyone is scored in full
-_SCREENED = 1500  # in a larger gallery, so many pass the screen and are ranked by their keys
+_SCREENED = 3000  # in a larger gallery, so many pass the screen and are ranked by their keys
 # Then these are scored in full: at least so many of the best, and the best by the direction of their keys alone,
 # which finds those whose enrolment showed less than the typical one.
 _BY_KEY, _BY_DIRECTION = 6, 3
 # So are up to so many more, who would lead if their key were wrong by so many deviations of those errors.
-_DOUBTFUL, _DEVIATIONS = 34, 3.0
+_DOUBTFUL, _DEVIATIONS = 60, 4.0
 _TYPICAL_OF = 8  # people
 # On simulated people, nine in ten genuine scores reach this share of the probe's information. A probe for which
 # that is below the threshold could not be expected to match even its owner.
@@ -89,9 +89,9 @@ class BayesianMatcher:
 
     def _search(self, probe: _Probe, top: int) -> list[Candidate]:
         """A key gives the exact score of someone enrolled as the typical person was, and a guess at any other's."""
-        form, first = self._form(probe), max(top + 1, _BY_KEY)
-        people, aims = self._screen.best(form, max(_SCREENED, 4 * top))
-        guesses = DECIBELS * form.ratios(self._enrolled.keys.take(people, axis=0))
+        first = max(top + 1, _BY_KEY)
+        people, ratios, aims = self._screen.best(self._form(probe), max(_SCREENED, 4 * top))
+        guesses = DECIBELS * ratios
         sure = np.union1d(highest(guesses, first), highest(aims, _BY_DIRECTION))
         candidates = self._candidates(probe, people[sure].tolist())
         scores = np.array([each.score for each in candidates])

@@ -3,7 +3,7 @@
 import itertools
 import math
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,12 @@ _ROWS_AT_ONCE = 1024  # which stay in the processor's cache
 _HALF = 64  # a direction has seven bits, since AVX2 adds pairs of products in sixteen
 
 
+class Screened(NamedTuple):
+    people: Ints
+    ratios: Floats  # by the probe's own `KeyForm`
+    aims: Floats  # how nearly each key points the probe's way, whatever its length
+
+
 class Screen:
     """A probe's `KeyForm` is stood in for by one that is equally curved every way, and so takes one product a key."""
 
@@ -30,23 +36,23 @@ class Screen:
         some = keys[:: math.ceil(len(keys) / _SAMPLED)]
         self._keys, self._middle = keys, some.mean(axis=0)
         self._variance = float(np.mean((some - self._middle) ** 2)) + 1e-3
-        self._squares = np.einsum("ij,ij->i", keys, keys)
+        squares = np.einsum("ij,ij->i", keys, keys) - keys @ (2 * self._middle) + self._middle @ self._middle
+        self._squares = squares.clip(1e-6)  # of each key's distance from the middle
         self._searches = itertools.count()
 
-    def best(self, form: KeyForm, count: int) -> tuple[Ints, Floats]:
-        """About `count` people who may suit the probe, and how nearly each one's key points its way."""
+    def best(self, form: KeyForm, count: int) -> Screened:
         step = _DRAWN * self._variance
         drawn = Evidence(form.curvature, form.slope - form.curvature @ self._middle).softened(step)
-        bend = float(drawn.precision.trace()) / SIZE
-        ratios = self._products(drawn.pull + bend * (self._middle + step * drawn.pull))
+        bend, way = float(drawn.precision.trace()) / SIZE, drawn.pull.astype(np.float32)
+        ratios = self._products(way * (1 + bend * step))
         ratios -= np.float32(bend / 2) * self._squares
         people = highest(ratios, count)
-        apart = self._keys.take(people, axis=0) - self._middle
-        return people, apart @ drawn.pull.astype(np.float32) / np.sqrt(np.einsum("ij,ij->i", apart, apart) + 1e-6)
+        keys = self._keys.take(people, axis=0)
+        return Screened(people, form.ratios(keys), (keys @ way - self._middle @ way) / np.sqrt(self._squares[people]))
 
     def _products(self, direction: Floats) -> Floats:
         if len(self._keys) < _BYTES_FROM_PEOPLE or next(self._searches) < _BYTES_FROM_SEARCH:
-            return self._keys @ direction.astype(np.float32)
+            return self._keys @ direction
         columns, steps, offsets = self._bytes
         direction = direction * steps
         unit = float(np.abs(direction).max()) / (_HALF - 1) or 1.0
