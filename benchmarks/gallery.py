@@ -14,6 +14,7 @@ import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -93,6 +94,7 @@ def peers_ms(keys, query):
 
 def search(location, templates):
     """Run in a fresh process, so that the time to open and the memory are those of a server."""
+    import_module("onnxruntime")  # which a server has loaded for its analyses
     version, process = load_method().version, psutil.Process()
     gallery, before, started = bareface.Gallery(location), process.memory_info().rss, time.perf_counter()
     gallery.searcher()
