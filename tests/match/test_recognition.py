@@ -14,6 +14,7 @@ from bareface.match import decision, evidence
 from bareface.match.bayesian import BayesianMatcher, person_key
 from bareface.match.calibrate import calibrate
 from bareface.match.evidence import SIZE, Evidence, log_ratio
+from bareface.match.population import Population
 from bareface.match.score import Calibration
 from bareface.match.screen import Screen
 from bareface.match.template import Template
@@ -296,3 +297,14 @@ def test_a_screen_passes_the_best_keys_before_and_after_it_takes_to_bytes():
         assert set(np.argsort(form.ratios(keys))[-10:]) <= set(screen.best(form, 50)[0])
     assert "_bytes" in vars(screen)
     assert len(screen.best(evidence.KeyForm(np.zeros((SIZE, SIZE)), np.zeros(SIZE), 0), 50)[0]) == 50
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_face_under_two_names_does_not_undo_the_rise_of_the_threshold():
+    rng = np.random.default_rng(8)
+    shared = rng.normal(0, 2, SIZE)
+    faces = [seen(shared + rng.normal(0, 0.2, SIZE), rng, 300) for _ in range(30)]
+    keys = np.array([each.likeliest() + rng.normal(0, 1e-6, SIZE) for each in faces * 2], np.float32)
+    probe, population = seen(shared, rng, 300), Population(keys[:50], faces[0].precision, 0.0)
+    form = evidence.KeyForm.of(probe, population.precision)
+    assert population.least_ratio(probe, form, 0, faces[0], 1e-4) > -np.log(1e-4)

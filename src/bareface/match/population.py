@@ -112,6 +112,6 @@ def _tail(keys: Floats, form: KeyForm) -> float:
         return 1.0
     products = keys @ form.curvature.astype(np.float32) @ keys.T
     apart = (products.diagonal()[:, None] + products.diagonal() - 2 * products)[np.triu_indices(len(keys), 1)]
-    logs = np.log(np.sort(apart) + 1e-3)
+    logs = np.log(np.sort(apart).clip(0) + 1e-3)  # rounding can put one face nearer itself than 0
     reach = float(logs[round(0.4 * (len(logs) - 1))] - logs[: max(len(logs) // 12, 2)].mean())
     return min(reach / _USUAL_REACH, 2.0) ** _REACH_POWER  # one person under two names must not shut everybody out
