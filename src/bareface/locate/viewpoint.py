@@ -64,7 +64,7 @@ def surface_samples(scan: Scan) -> Floats:
         first, second, third = (points.T.take(each, axis=1) for each in scan.triangles[::step].T)
         edges = np.array([second - first, third - first])
         edges[..., ~(np.abs(edges).max(axis=(0, 1)) < _LONGEST_EDGE_MM)] = 0
-        area = (np.linalg.norm(np.cross(*edges, axis=0), axis=0) * step / 2).cumsum()
+        area = (np.linalg.norm(np.cross(edges[0], edges[1], axis=0), axis=0) * step / 2).cumsum()
         count = int(min(1.5 * area[-1] / _SAMPLE_MM**2, _MOST_SAMPLES))
         ends = np.floor(area * (count / (area[-1] or 1)) + 0.5).astype(np.intp)  # of each triangle's samples
         counts, drawn = np.diff(ends, prepend=0), rng.random((2, count))
