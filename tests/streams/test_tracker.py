@@ -45,9 +45,9 @@ def test_frames_that_are_too_poor_alone_add_up(door):
 
     *_, last = bareface.Tracker(door.gallery).track(frames)
 
-    alone = np.median([door.gallery.verify("ann", each).score for each in frames[::3]])
+    alone = np.median([door.gallery.verify("ann", each).score for each in frames])
     assert last.frames == len(frames) and last.identification.candidates[0].name == "ann"
-    assert last.identification.candidates[0].score > alone + 3
+    assert last.identification.candidates[0].score > alone + 5
 
 
 def test_a_stranger_is_refused_once_and_someone_beyond_the_distance_has_no_event(door):
@@ -150,7 +150,7 @@ def test_no_door_opens_for_someone_who_was_removed_since_the_last_search(door, t
 
 
 def test_an_empty_room_is_seldom_searched_and_whoever_appears_is_found_at_once(door, monkeypatch):
-    frames = door.frames(door.walk("ann", start_s=0.8, walk_s=0, stand_s=0.1), seed=5, window_mm=None)
+    frames = door.frames(door.walk("ann", start_s=0.8, walk_s=0, stand_s=0.1), window_mm=None)
     searches, propose, find = [], tracking.proposals, Finder.find
     monkeypatch.setattr(tracking, "proposals", lambda *given, **more: searches.append(1) or propose(*given, **more))
     monkeypatch.setattr(Finder, "find", lambda *given: searches.append(1) or find(*given))

@@ -137,7 +137,8 @@ class Tracker:
             lost = [each for each in self._approaches if each not in seen]
             astray = {each: each.astray(sighting.view, sighting.view_from_face, time_s) for each in lost}
             likeliest = min((each for each in lost if astray[each] < 1), key=astray.__getitem__, default=None)
-            events += self._take(likeliest, sighting, None, seen)
+            if likeliest or not self._may_be_clutter(sighting):
+                events += self._take(likeliest, sighting, None, seen)
         seen.sort(key=lambda each: each.distance_mm)
         del seen[MOST_PEOPLE:]
         for approach in [each for each in self._approaches if each not in seen]:
@@ -223,6 +224,12 @@ class Tracker:
                     yield sighting
                 else:
                     self._refusal = not_human(scan, head)
+
+    def _may_be_clutter(self, sighting: Sighting) -> bool:
+        """Narrowly sure, with too little skin for the check of its size. A person will show more in a later frame."""
+        if self._finder is None or sighting.scan.landmarks or not sighting.is_narrowly_sure:
+            return False
+        return measure_head(self._finder, sighting, quick=True) is None
 
     def _has_left(self, approach: Approach, view: View | None) -> bool:
         """For an approach whose face was not found. A blank frame shows nothing, and so not that either."""
