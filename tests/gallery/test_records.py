@@ -59,3 +59,16 @@ def test_a_rebuild_by_the_same_model_moves_no_score(simulator, tmp_path, form, s
         first, second = (gallery.verify(name, probe).score for name in gallery.names())
 
     assert first > 0 and abs(first - second) < 1
+
+
+@pytest.mark.parametrize(("sensor", "seed", "occluders"), [("laser", 14, ["mask"]), ("laser", 13, [])])
+@pytest.mark.parametrize("form", ["frame", "cloud"])
+def test_the_stored_face_gives_the_enrolled_template_to_the_last_bit(simulator, form, sensor, seed, occluders):
+    """The first lies between two strengths of expression."""
+    method = bareface.load_method()
+    scan = simulator.capture(simulator.person(seed), seed, sensor=sensor, occluders=occluders).scan
+    enrolment = make_enrolment(
+        scan if form == "frame" else Scan.from_points(scan.points_mm()[scan.depth_mm > 0]), method
+    )
+
+    np.testing.assert_array_equal(analyze_measured(enrolment.measured, method).template, enrolment.template)

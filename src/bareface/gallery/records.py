@@ -97,8 +97,14 @@ def _encoded(face: Face, kept: Scan) -> bytes:
 
 
 def _is_whole(face: Face, kept: Scan) -> bool:
-    """Whether `kept` has every sample from which `face` was made: none masked, and none averaged."""
-    return face.given_occluded is None and isinstance(kept.camera, Intrinsics) and kept.camera.fy == face.view.camera.fy
+    """Whether `kept`, once stored, has every sample from which `face` was made: none masked, averaged or rounded.
+
+    The last bit counts: the 8-bit segmenter magnifies it, and the fit may then choose the other strength of expression.
+    """
+    assert kept.depth_mm is not None and isinstance(kept.camera, Intrinsics)
+    if face.given_occluded is not None or not face.view.on_scan_grid:
+        return False
+    return kept.camera.fy == face.view.camera.fy and np.array_equal(measured.as_stored(kept), kept.depth_mm)
 
 
 def _made_by(record: Probe, method: Method) -> Probe:

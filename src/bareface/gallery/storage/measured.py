@@ -55,8 +55,7 @@ def decode(data: bytes) -> tuple[Scan, dict[str, Floats]]:
     """The measured face, and where its landmarks were found at enrolment."""
     try:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            steps = _pixels(arrays["depth"])
-            depth = np.where(steps > 0, arrays["offset_mm"] + arrays["step_mm"] * steps, 0)
+            depth = _in_mm(arrays["offset_mm"], arrays["step_mm"], _pixels(arrays["depth"]))
             picture = _pixels(arrays["picture"]) if "picture" in arrays else None
             start = Pose(arrays["start"][:, :3], arrays["start"][:, 3]) if "start" in arrays else None
             marks = dict(zip(arrays["marked"].tolist(), arrays["marks"], strict=True)) if "marks" in arrays else {}
@@ -65,6 +64,17 @@ def decode(data: bytes) -> tuple[Scan, dict[str, Floats]]:
             return scan, dict(zip(LANDMARKS, arrays["landmarks"], strict=True))
     except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, cv2.error) as error:
         raise InputError(f"A stored face is damaged ({error}); enrol that person again.") from None
+
+
+def as_stored(scan: Scan) -> Floats:
+    """The depth that `decode` will give back."""
+    assert scan.depth_mm is not None
+    return _in_mm(*_in_steps(scan.depth_mm, scan.mm_per_unit))
+
+
+def _in_mm(offset_mm: float, step_mm: float, steps: NDArray[np.uint16]) -> Floats:
+    """In single precision, as when a file is read, so that a camera's depths come back to the last bit."""
+    return (np.float32(offset_mm) + np.float32(step_mm) * steps) * (steps > 0)
 
 
 def _in_steps(depth_mm: Floats, unit_mm: float) -> tuple[float, float, NDArray[np.uint16]]:
