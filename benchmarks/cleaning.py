@@ -24,7 +24,7 @@ from bareface.cleaning.clean import as_mesh
 from bareface.cleaning.views import Matter
 from bareface.geometry.crossing import crossing
 from bareface.geometry.surface import Closest, compact, subdivide
-from bareface.geometry.topology import cycles, edges_of, touching, unpaired
+from bareface.geometry.topology import boundary, cycles, touching
 from bareface.io.read import read_scan
 from bareface.output.turnaround import turnaround
 from bareface.simulate.heads import draw_person
@@ -96,7 +96,7 @@ def distances(points, mesh):
 
 
 def rims(triangles):
-    return len(cycles(unpaired(edges_of(triangles))))
+    return len(cycles(boundary(triangles)))
 
 
 def judge_fused(studio, index, kind, pictures):

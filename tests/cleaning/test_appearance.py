@@ -12,7 +12,7 @@ import bareface
 from bareface.core.rangeface import Grid, grid_triangles
 from bareface.geometry.raster import rasterize
 from bareface.geometry.rigid import turn
-from bareface.geometry.topology import edges_of, unpaired
+from bareface.geometry.topology import boundary
 from bareface.io.meshes.load import load_mesh
 from bareface.io.read import read_scan
 from bareface.output.save import save_face
@@ -32,7 +32,7 @@ def relief(closed):
     vertices, triangles = bare.copy(), grid_triangles(np.ones(grid.shape, bool))
     vertices[box, 2] = 20
     if closed:
-        rim = unpaired(edges_of(triangles))
+        rim = boundary(triangles)
         triangles = np.vstack([triangles, np.column_stack([rim[:, ::-1], np.full(len(rim), len(vertices))])])
         vertices, box = np.vstack([vertices, [0, 0, -220]]), np.append(box, False)
     return SimpleNamespace(vertices=vertices, triangles=triangles, box=box, bare=bare)

@@ -13,7 +13,7 @@ from bareface.cleaning.views import Matter
 from bareface.geometry.crossing import crossing
 from bareface.geometry.rigid import turn
 from bareface.geometry.surface import Closest, compact, length, ramp, unit
-from bareface.geometry.topology import components, cycles, edges_of, touching, unpaired
+from bareface.geometry.topology import boundary, components, cycles, edges_of, touching
 from bareface.model.file import load_model, save_parts
 from bareface.output.turnaround import LEFT
 from bareface.simulate.scanned.scene import LabelledMesh, dress
@@ -155,7 +155,7 @@ def test_holes_are_filled_wherever_they_are_and_the_rim_stays_open():
 
     result, stays = cleaned(scan)
 
-    (rim,) = (loop for loop in cycles(unpaired(edges_of(result.triangles))) if len(loop) > 5)
+    (rim,) = (loop for loop in cycles(boundary(result.triangles)) if len(loop) > 5)
     assert stays.all() and result.vertices_mm[rim, 1].max() < -110
     assert error_mm(result, whole).max() < 7 and result.vertices_mm[:, 2].max() > points[:, 2].max() - 7
 

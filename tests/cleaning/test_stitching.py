@@ -9,7 +9,7 @@ from bareface.cleaning.seam import Seam
 from bareface.cleaning.stitching import Opening, stitch
 from bareface.geometry.rigid import turn
 from bareface.geometry.surface import length
-from bareface.geometry.topology import around, edges_of, touching, unpaired
+from bareface.geometry.topology import around, touching
 from bareface.simulate.scanned.forms import waves
 
 BALL = trimesh.creation.icosphere(4, 50)
@@ -17,7 +17,7 @@ POINTS, TRIANGLES = np.array(BALL.vertices), np.array(BALL.faces)
 
 
 def seam_of(triangles):
-    return Seam.of(POINTS, triangles, unpaired(edges_of(triangles)))
+    return Seam.of(POINTS, triangles)
 
 
 def mended(removed, graft):

@@ -6,7 +6,7 @@ from bareface.geometry.crossing import crossing, tangled
 from bareface.geometry.remesh import remesh
 from bareface.geometry.spanning import span
 from bareface.geometry.surface import Closest, area_vectors, length, subdivide
-from bareface.geometry.topology import cycles, edges_of, interpolate, unpaired
+from bareface.geometry.topology import boundary, cycles, interpolate
 
 BALL = trimesh.creation.icosphere(3, 50)
 POINTS, TRIANGLES = np.array(BALL.vertices), np.array(BALL.faces)
@@ -21,7 +21,7 @@ def test_remeshing_changes_the_density_but_not_the_shape_or_the_boundary(edge_mm
     mesh = trimesh.Trimesh(rows[:, :3], triangles, process=False)
     assert np.median(mesh.edges_unique_length) == pytest.approx(edge_mm, rel=0.2)
     assert np.abs(length(rows[triangles, :3]) - 50).max() < 0.1 * edge_mm and mesh.is_winding_consistent
-    assert np.array_equal(unpaired(edges_of(triangles)), unpaired(edges_of(cap)))
+    assert np.array_equal(boundary(triangles), boundary(cap))
 
 
 def test_subdividing_follows_the_curve():

@@ -28,7 +28,7 @@ from bareface.geometry.surface import (
     vertex_areas,
     vertex_normals,
 )
-from bareface.geometry.topology import adjacency, components, edges_of, neighbour_mean, touching, unpaired
+from bareface.geometry.topology import adjacency, boundary, components, edges_of, neighbour_mean, shells_of, touching
 
 _FINEST_REMESHED_MM = 1.4  # finer grafts are subdivided from this, which is far quicker
 _EDGES_MM = (0.3, 9.0)
@@ -110,7 +110,7 @@ def _bare(gap: Gap, points_mm: Floats, triangles: Ints, *, strict: bool) -> Bool
         bare &= (apart > 0.8 * spacing) & ((onward > 0) | (apart > 15))
         bare &= (np.abs(dot(way, normals)) < _STEEPEST) | ((apart > 3) & (onward > 0.6)) | (apart > 45)
         anchored |= apart < spacing
-    anchored[unpaired(edges)] = True
+    anchored[boundary(triangles)] = True
     piece = components(len(bare), edges[~(bare[edges[:, 0]] | bare[edges[:, 1]])])
     bare |= (np.bincount(piece, anchored) == 0)[piece]  # a pocket that nothing of the scan accounts for
     bare &= points_mm[:, 1] > gap.bottom_mm
@@ -132,7 +132,7 @@ def at_density(points_mm: Floats, triangles: Ints, edges_mm: Floats) -> tuple[Fl
     # Shut eyes and thin lips crumple the template.
     rows, mean = softened(rows[:, :3], triangles, 45, 5), neighbour_mean(len(rows), edges_of(triangles))
     creased = mean @ (mean @ (length(mean @ vertex_normals(rows, triangles)) < 0.93)) > 0
-    rows = untangled(rows, triangles[touching(triangles, creased)], creased)
+    rows, _ = untangled(rows, triangles[touching(triangles, creased)], creased)
     for _ in range(halvings):
         rows, triangles = subdivide(rows, triangles)
     return rows, triangles
@@ -148,7 +148,7 @@ def _mirroring(head: Head, points_mm: Floats, triangles: Ints, scan_mm: Floats, 
     near = np.flatnonzero(closest.within(twins, 15))
     twins[near] = head.twins_mm(points_mm[near])
     near = near[closest.within(twins[near], _RELIEF_MM + 2 * spacing)]
-    edge, trust = KDTree(scan_mm[unpaired(edges_of(skin))[:, 0]]), np.zeros(len(twins))
+    edge, trust = KDTree(scan_mm[boundary(skin)[:, 0]]), np.zeros(len(twins))
     miss = closest.place(twins[near]) - twins[near]
     found = (length(miss) < _RELIEF_MM) & (edge.query(twins[near] + miss, distance_upper_bound=spacing)[0] == np.inf)
     trust[near] = found
@@ -187,8 +187,8 @@ def _seam_misses(seam: Seam, points_mm: Floats, normals: Floats) -> Floats:
 def trimmed(graft: Graft, wanted: Bools) -> Graft:
     """The triangles on these vertices, without crumbs or pieces that hang on by a corner."""
     triangles, count = graft.triangles[wanted[graft.triangles].all(axis=1)], len(wanted)
-    while (pinched := np.bincount(unpaired(edges_of(triangles))[:, 0], minlength=count) > 1).any():
+    while (pinched := np.bincount(boundary(triangles)[:, 0], minlength=count) > 1).any():
         triangles = triangles[~touching(triangles, pinched)]
-    piece = components(count, edges_of(triangles))
+    piece = shells_of(count, triangles)
     large = (np.bincount(piece, vertex_areas(graft.vertices_mm, triangles)) > 50) & (np.bincount(piece) > 6)
     return Graft(*compact(graft.vertices_mm, triangles[large[piece[triangles[:, 0]]]]))

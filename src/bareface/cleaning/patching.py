@@ -9,19 +9,28 @@ from scipy.spatial import KDTree
 
 from bareface.cleaning import choosing
 from bareface.cleaning.anatomy import HEAD_CENTRE_MM, in_background
+from bareface.cleaning.darning import darned
 from bareface.cleaning.graft import Gap, Graft, at_density, graft_of
 from bareface.cleaning.head import Head, bent_to_skin, lifted
 from bareface.cleaning.seam import Seam
 from bareface.cleaning.shells import main_shell
-from bareface.cleaning.stitching import Opening, stitch
+from bareface.cleaning.stitching import Opening, Stitched, stitch
 from bareface.cleaning.survey import Survey
 from bareface.cleaning.template import trunk_share
 from bareface.cleaning.views import Matter
 from bareface.core.frames import Bools, Floats, Ints
 from bareface.geometry.surface import compact, dot, ramp, unit
-from bareface.geometry.topology import around, components, edge_keys, edges_of, rows_where, touching, unpaired
+from bareface.geometry.topology import (
+    around,
+    boundary,
+    edge_keys,
+    rows_where,
+    shells_of,
+    touching,
+)
 
 _SLIT_MM = 12.0
+_BRINK_MM = 15.0
 _SMALL_HOLE_MM = 4.0  # the radius of a hole below which no head is needed to fill it
 _LEAST_HAIR_MM2 = 150.0
 
@@ -48,9 +57,14 @@ def patch_mesh(found: Survey) -> tuple[Bools, Patch]:
     if opening.on_head.any():
         head, graft = _grafted(found, removed, opening)
     if len(seam.vertex):
-        vertices, added, _ = stitch(
+        vertices, added, tangles = stitch(
             found.points_mm, around(kept, seam.vertex, len(removed)), opening, graft, closed=closed
         )
+        if len(tangles):
+            # Of the scan itself, only the brink of a cut may be given up, and none if the user has said what goes.
+            spare = (found.sketch.distance_mm(found.gone, _BRINK_MM) < np.inf) & (found.given is None)
+            lost, vertices, added = darned(found.points_mm, kept, Stitched(vertices, added, tangles), spare[found.node])
+            removed = removed | lost
     hem, hemmed = _hem(found, removed, in_sheet, len(removed) + len(vertices))
     edge, added = np.concatenate([seam.vertex, in_sheet]), np.vstack([added, hemmed])
     added = added[:, ::-1] if found.inside_out else added
@@ -62,11 +76,9 @@ def patch_mesh(found: Survey) -> tuple[Bools, Patch]:
 def _opening(found: Survey, removed: Bools, kept: Ints) -> tuple[Opening, bool, Ints]:
     """What there is to close, whether the head was closed, and the vertices along cuts in open sheets of hair."""
     assert found.triangles is not None
-    points, triangles = found.points_mm, found.triangles
-    boundary = unpaired(edges_of(triangles))
-    before = Seam.of(points, triangles, boundary)
+    points, before = found.points_mm, Seam.of(found.points_mm, found.triangles)
     rim = ~_holes(found, before)
-    seam = Seam.of(points, kept, _boundary(triangles, removed, kept, boundary)) if removed.any() else before
+    seam = Seam.of(points, kept) if removed.any() else before
     keys, node = edge_keys(seam.edges), found.node[seam.vertex]
     is_cut = ~np.isin(keys, edge_keys(before.edges))
     was_cut, on_head = seam.by_loop(is_cut) > 0, _skin_shells(found)[found.shell[node]]
@@ -80,14 +92,6 @@ def _opening(found: Survey, removed: Bools, kept: Ints) -> tuple[Opening, bool, 
     # The rim takes part in any graft, so that this stops where the scan does.
     chosen = enclosed | (on_head & (removed.any() or found.face.is_occluded or (on_head & enclosed).any()))
     return Opening(seam[chosen], is_rim[chosen], on_head[chosen]), not is_open[on_head].any(), seam.vertex[in_sheet]
-
-
-def _boundary(triangles: Ints, removed: Bools, kept: Ints, before: Ints) -> Ints:
-    """That of the `kept` triangles. It can lie only along the boundary `before`, or beside what goes."""
-    near = np.zeros(len(removed), bool)
-    near[before] = near[around(triangles, np.flatnonzero(removed), len(removed))] = True
-    edges = unpaired(edges_of(rows_where(kept, touching(kept, near))))
-    return edges[near[edges].all(axis=1)]
 
 
 def _hem(found: Survey, removed: Bools, edge: Ints, first: int) -> tuple[Floats, Ints]:
@@ -130,8 +134,8 @@ def _cut(found: Survey) -> tuple[Bools, Ints]:
     for _ in range(4):
         close = around(kept, np.flatnonzero(touched & ~removed), len(removed))
         fan = np.bincount(close.ravel(), minlength=len(removed))
-        pinched = np.bincount(unpaired(edges_of(close)).ravel(), minlength=len(removed)) > 2
-        piece = components(len(removed), edges_of(close))
+        pinched = np.bincount(boundary(close).ravel(), minlength=len(removed)) > 2
+        piece = shells_of(len(removed), close)
         speck = (np.bincount(piece, ~touched) < 4)[piece]
         more = (touched & ~removed & ((fan < 2) | pinched)) | (speck & (fan > 0))
         if not more.any():

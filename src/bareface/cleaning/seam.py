@@ -8,7 +8,7 @@ import numpy as np
 from bareface.core.frames import Bools, Floats, Ints
 from bareface.geometry.spanning import opening_vector
 from bareface.geometry.surface import dot, length, sums, unit, vertex_normals
-from bareface.geometry.topology import around, cycles, edges_of
+from bareface.geometry.topology import around, boundary, cycles, edges_of
 
 _JAW_MM = -60.0  # an opening that stays above this does not come down to the neck
 
@@ -24,8 +24,9 @@ class Seam:
     spacing_mm: Floats  # of the mesh there
 
     @classmethod
-    def of(cls, vertices_mm: Floats, triangles: Ints, boundary: Ints) -> "Seam":
-        loops = cycles(boundary[:, ::-1])
+    def of(cls, vertices_mm: Floats, triangles: Ints, edges: Ints | None = None) -> "Seam":
+        """Along the whole boundary of the mesh, or these `edges` of it."""
+        loops = cycles((boundary(triangles) if edges is None else edges)[:, ::-1])
         vertex = np.array([index for loop in loops for index in loop], np.intp)
         used, local = np.unique(around(triangles, vertex, len(vertices_mm)), return_inverse=True)
         points, local, corner = vertices_mm[used], local.reshape(-1, 3), np.searchsorted(used, vertex)

@@ -11,23 +11,24 @@ from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from bareface.cleaning.graft import Graft, trimmed
+from bareface.cleaning.graft import Graft
 from bareface.cleaning.seam import Seam, surrounding
 from bareface.core.frames import Bools, Floats, Ints
-from bareface.geometry.crossing import tangled, untangled
+from bareface.geometry.crossing import untangled
 from bareface.geometry.remesh import remesh
 from bareface.geometry.spanning import span
 from bareface.geometry.surface import compact, dot, length, vertex_areas, vertex_normals
 from bareface.geometry.topology import (
     around,
+    boundary,
     components,
     edge_keys,
     edges_of,
     laplacian,
     neighbour_mean,
+    shells_of,
     solver,
     touching,
-    unpaired,
 )
 
 _PIERS_MM = 4.0  # between the corners that may carry a bridge
@@ -35,7 +36,6 @@ _MOST_PIERS = 2500
 _LONGEST_BRIDGE_MM = 60.0
 _LARGEST_CELL_AT_RIM_MM = 150.0  # its perimeter
 _NECK_MM = -100.0
-_RETREATS_MM = (5.0, 10.0)
 _ROUNDING_MM = 7.0  # how far the slope at a seam carries into a cap
 _FAIRED_RINGS = 3
 
@@ -55,28 +55,11 @@ class Stitched(NamedTuple):
 
 
 def stitch(vertices_mm: Floats, beside: Ints, opening: Opening, graft: Graft, *, closed: bool) -> Stitched:
-    """`beside` are the mesh's triangles at the seam. If it was `closed`, a free edge of the graft is capped too.
-
-    Where the mesh has several layers, as in a crevice beside hair, the graft may be in the way. It is cut back there.
-    """
-    best = latest = _stitched(vertices_mm, beside, opening, graft, closed)
-    for reach_mm in _RETREATS_MM:
-        if len(latest.tangles_mm) < 3 or not len(graft.triangles):
-            break
-        clear = KDTree(latest.tangles_mm).query(graft.vertices_mm, distance_upper_bound=reach_mm)[0] == np.inf
-        if clear.all():
-            continue
-        graft = trimmed(graft, clear)
-        latest = _stitched(vertices_mm, beside, opening, graft, closed)
-        best = latest if len(latest.tangles_mm) < 0.7 * len(best.tangles_mm) else best
-    return best
-
-
-def _stitched(vertices_mm: Floats, beside: Ints, opening: Opening, graft: Graft, closed: bool) -> Stitched:
+    """`beside` are the mesh's triangles at the seam. If it was `closed`, a free edge of the graft is capped too."""
     used, beside = np.unique(beside, return_inverse=True)
     beside, old, own = beside.reshape(-1, 3), len(used), opening.seam
     points, grafted = np.vstack([vertices_mm[used], graft.vertices_mm]), graft.triangles + old
-    edge = Seam.of(points, grafted, unpaired(edges_of(grafted)))
+    edge = Seam.of(points, grafted)
     seam = Seam(
         np.concatenate([np.searchsorted(used, own.vertex), edge.vertex]),
         np.concatenate([own.loop, edge.loop + own.loop.max() + 1]),
@@ -110,7 +93,7 @@ def _stitched(vertices_mm: Floats, beside: Ints, opening: Opening, graft: Graft,
     points[edge.vertex[loose]] = edge.smoothed(edge.points_mm, 2)[loose]
     points, tangles = _faired(points, beside, grafted, band, old, count)
     triangles = np.vstack([grafted, band])
-    piece = components(len(points), edges_of(triangles))  # at a rim, the cells beside a bridge may all stay open
+    piece = shells_of(len(points), triangles)  # at a rim, the cells beside a bridge may all stay open
     triangles = triangles[np.isin(piece, piece[:old])[triangles[:, 0]]]
     new = np.bincount(triangles.ravel(), minlength=len(points))[old:] > 0
     return Stitched(
@@ -209,7 +192,7 @@ def _faired(points_mm: Floats, beside: Ints, grafted: Ints, band: Ints, old: int
     close = grafted[touching(grafted, free)]
     triangles = np.vstack([beside, around(grafted, close.ravel(), len(free)), band])
     free[:old] = False
-    free[unpaired(edges_of(np.vstack([beside, grafted, band])))] = False
+    free[boundary(np.vstack([beside, grafted, band]))] = False
     if not free.any():
         return points_mm, np.zeros((0, 3))
     number, triangles = compact(np.arange(len(free)), triangles)
@@ -235,5 +218,5 @@ def _faired(points_mm: Floats, beside: Ints, grafted: Ints, band: Ints, old: int
     )
     points[free] += normals[free] * rise[:, None]
     points_mm = points_mm.copy()
-    points_mm[number] = points = untangled(points, triangles, free)
-    return points_mm, points[triangles[tangled(points, triangles, touching(triangles, free))]].mean(axis=1)
+    points_mm[number], left = untangled(points, triangles, free)
+    return points_mm, points[triangles[left]].mean(axis=1)

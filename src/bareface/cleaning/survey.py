@@ -16,7 +16,7 @@ from bareface.cleaning.template import HeadTemplate
 from bareface.cleaning.views import Matter
 from bareface.core.frames import Bools, Floats, Ints
 from bareface.geometry.surface import dot, length
-from bareface.geometry.topology import components
+from bareface.geometry.topology import shells_of
 from bareface.pipeline.face import Face
 
 _WORTH_REFITTING_MM2 = 1500.0
@@ -62,7 +62,7 @@ def survey(
     """`given` are the points that the user names; then nothing else goes but their scraps, and the hair if `bald`."""
     shells: Ints = np.zeros(len(points_mm), np.intp)
     if triangles is not None:
-        shells = components(len(points_mm), triangles[:, [0, 1, 0, 2]].reshape(-1, 2))
+        shells = shells_of(len(points_mm), triangles)
     sketch, node = Sketch.of(points_mm, triangles, shells)
     shell, gone = np.zeros(len(sketch.points_mm), np.intp), np.zeros(len(sketch.points_mm), bool)
     shell[node] = shells

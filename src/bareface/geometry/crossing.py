@@ -4,19 +4,32 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bareface.core.frames import Bools, Floats, Ints
-from bareface.geometry.surface import area_vectors, dot, unit
-from bareface.geometry.topology import edges_of, inner_sides, neighbour_mean, touching
+from bareface.geometry.surface import area_vectors, dot, length, unit
+from bareface.geometry.topology import edges_of, inner_sides, neighbour_mean, rows_where, touching
 
 _NEIGHBOURS = 14  # triangles of about one size can only cross one of their nearest
+_SURROUNDINGS = 12  # in edges
 _FOLDED = -0.35  # the cosine between two triangles at which their edge is a fold: 110 degrees
 
 
-def untangled(points_mm: Floats, triangles: Ints, free: Bools) -> Floats:
-    """Draw the surface tight, ever more widely, wherever it folds or crosses itself. It changes `points_mm`."""
-    mean, among = neighbour_mean(len(points_mm), edges_of(triangles)), touching(triangles, free)
+def untangled(points_mm: Floats, triangles: Ints, free: Bools) -> tuple[Floats, Bools]:
+    """Draw the surface tight, ever more widely, wherever it folds or crosses itself. It changes `points_mm`.
+
+    It also returns which triangles are still `tangled`.
+    """
+    left = tangled(points_mm, triangles, touching(triangles, free))
+    if not left.any():
+        return points_mm, left
+    # Only what lies about the tangles takes part from here on.
+    spots = KDTree(points_mm[np.unique(triangles[left])])
+    reach = _SURROUNDINGS * np.median(length(points_mm[triangles[left, 0]] - points_mm[triangles[left, 1]]).clip(0.3))
+    close = spots.query(points_mm, distance_upper_bound=reach)[0] < np.inf
+    part, free = touching(triangles, close), free & close
+    triangles = rows_where(triangles, part)
+    mean = neighbour_mean(len(points_mm), edges_of(triangles))
     for attempt in range(6):
         loose = np.zeros(len(free), bool)
-        loose[triangles[tangled(points_mm, triangles, among)]] = True
+        loose[triangles[left[part]]] = True
         for _ in range(attempt // 2):
             loose |= mean @ loose > 0
         moved = np.flatnonzero(loose & free)
@@ -25,8 +38,8 @@ def untangled(points_mm: Floats, triangles: Ints, free: Bools) -> Floats:
         rows = mean[moved]
         for _ in range(4 + 4 * attempt):
             points_mm[moved] = 0.3 * points_mm[moved] + 0.7 * (rows @ points_mm)
-        among = touching(triangles, loose & free)
-    return points_mm
+        left[part] = tangled(points_mm, triangles, touching(triangles, loose & free))
+    return points_mm, left
 
 
 def tangled(vertices_mm: Floats, triangles: Ints, among: Bools) -> Bools:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bareface.core.frames import Bools, Floats, Ints
 from bareface.geometry.surface import area_vectors, dot, length, midpoints, proper, unit, vertex_normals
-from bareface.geometry.topology import adjacency, around, edge_keys, edges_of, inner_sides, neighbour_mean, unpaired
+from bareface.geometry.topology import adjacency, around, boundary, edge_keys, edges_of, inner_sides, neighbour_mean
 
 _LONG, _SHORT = 4 / 3, 4 / 5  # their thresholds, as shares of the wanted length
 _FLAT = 0.85  # the least cosine between two triangles whose shared edge is no feature of the surface
@@ -16,7 +16,7 @@ _FLAT = 0.85  # the least cosine between two triangles whose shared edge is no f
 
 def remesh(rows: Floats, triangles: Ints, rounds: int, *, curved: bool = True) -> tuple[Floats, Ints]:
     """`curved` keeps the shape. Otherwise only the boundary matters, and the rest tends to a soap film."""
-    rng, rim = np.random.default_rng(0), unpaired(edges_of(triangles))
+    rng, rim = np.random.default_rng(0), boundary(triangles)
     for _ in range(rounds):
         rows, triangles = _split(rows, triangles, curved)
         free = np.ones(len(rows), bool)

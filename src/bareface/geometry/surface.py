@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bareface.core.frames import Bools, Floats, Ints
-from bareface.geometry.topology import edge_keys, edges_of, neighbour_mean, rows_where, unpaired
+from bareface.geometry.topology import boundary, edge_keys, edges_of, neighbour_mean, rows_where
 
 
 def dot(first: Floats, second: Floats) -> Floats:
@@ -129,7 +129,7 @@ def softened(vertices_mm: Floats, triangles: Ints, sharpest_deg: float, rounds: 
     """With the creases rounded off at which the surface turns by more than `sharpest_deg`, and nothing else moved."""
     mean, points = neighbour_mean(len(vertices_mm), edges_of(triangles)), vertices_mm.copy()
     inner = np.ones(len(points), bool)
-    inner[unpaired(edges_of(triangles))] = False
+    inner[boundary(triangles)] = False
     for _ in range(rounds):
         facing, normals = unit(area_vectors(points, triangles)), vertex_normals(points, triangles)
         agreement = np.ones(len(points))

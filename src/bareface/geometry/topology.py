@@ -32,7 +32,7 @@ def around(triangles: Ints, vertices: Ints, count: int) -> Ints:
 
 def edge_keys(edges: Ints, *, directed: bool = False) -> Ints:
     """One number for each edge; unless `directed`, the same for both directions."""
-    first, second = edges.T.astype(np.int64)
+    first, second = edges.T.astype(np.int64, copy=False)
     return first << 32 | second if directed else np.minimum(first, second) << 32 | np.maximum(first, second)
 
 
@@ -42,9 +42,19 @@ def distinct(edges: Ints) -> Ints:
     return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
 
 
-def unpaired(edges: Ints) -> Ints:
-    """The edges that occur once: of a mesh's edges, its boundary."""
-    keys = np.sort(edge_keys(edges) << 1 | (edges[:, 0] > edges[:, 1]))  # far quicker than sorting indices
+def boundary(triangles: Ints) -> Ints:
+    """The edges that only one triangle has, running as it does."""
+    # Around any other vertex, random numbers of the corners before and after it cancel. That spares most of a sort.
+    count = triangles.max(initial=0) + 1
+    marks, excess = np.random.default_rng(0).integers(1 << 32, size=count).astype(np.float64), np.zeros(count)
+    corners = np.ascontiguousarray(triangles.T, np.intp)
+    marked = marks[corners]
+    for k, corner in enumerate(corners):
+        excess += np.bincount(corner, marked[k - 1] - marked[k - 2], count)
+    odd = excess != 0
+    edges = edges_of(rows_where(triangles, touching(corners.T, odd)))
+    edges = edges[odd[edges[:, 0]] & odd[edges[:, 1]]]
+    keys = np.sort(edge_keys(edges) << 1 | (edges[:, 0] > edges[:, 1]))
     differs = np.concatenate([[True], np.diff(keys >> 1) != 0, [True]])
     keys = keys[(differs[:-1] & differs[1:])[: len(keys)]]
     found = np.column_stack([keys >> 33, keys >> 1 & 0xFFFFFFFF])
@@ -92,6 +102,11 @@ def components(count: int, edges: Ints) -> Ints:
     """For each of `count` vertices, the number of its connected piece."""
     graph = sparse.coo_matrix((np.ones(len(edges), bool), edges.T), (count, count))
     return csgraph.connected_components(graph, directed=False)[1]
+
+
+def shells_of(count: int, triangles: Ints) -> Ints:
+    """`components` of a mesh."""
+    return components(count, triangles.take([0, 1, 0, 2], axis=1).reshape(-1, 2))
 
 
 def nearest_along(points_mm: Floats, edges: Ints, sources: Bools, limit_mm: float = np.inf) -> tuple[Floats, Ints]:

@@ -7,7 +7,7 @@ from bareface.cleaning.template import NECK_MM, trunk_share
 from bareface.core.frames import Floats
 from bareface.geometry.rigid import turn
 from bareface.geometry.surface import compact, ramp, unit
-from bareface.geometry.topology import cycles, edges_of, unpaired
+from bareface.geometry.topology import boundary, cycles
 from bareface.simulate import surroundings
 from bareface.simulate.scanned.forms import CENTRE_MM, Skull, directions, spread, through, waves
 from bareface.simulate.shapes import Mesh, blob, join, smooth_noise, tube
@@ -104,7 +104,7 @@ def beard(rng: Generator, head: Mesh, mouth_y_mm: float) -> Mesh:
 def trunk(head: Mesh) -> Mesh:
     """The head with its rims below the neck drawn down and shut, so that nothing looks into it."""
     parts, fall = [head], np.linspace(0, 1, 16)[:, None, None]
-    for rim in cycles(unpaired(edges_of(head.triangles))):
+    for rim in cycles(boundary(head.triangles)):
         edge = head.vertices_mm[[*rim, rim[0]]]
         if edge[:, 1].max() < NECK_MM[1] + 10:
             rows = edge + 28 * np.tanh(5 * fall) * unit((edge - NECK_MM) * [1, 0, 1]) - fall * [0, 260, 0]

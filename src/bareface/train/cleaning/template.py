@@ -15,7 +15,7 @@ from bareface.geometry.remesh import remesh
 from bareface.geometry.rigid import turn
 from bareface.geometry.spanning import span
 from bareface.geometry.surface import compact, length, softened, subdivide, vertex_areas
-from bareface.geometry.topology import components, cycles, edges_of, neighbour_mean, unpaired
+from bareface.geometry.topology import boundary, components, cycles, edges_of, neighbour_mean
 from bareface.simulate.learn import learn_heads
 from bareface.simulate.sources import Source
 
@@ -83,7 +83,7 @@ def _openness(points_mm: Floats, triangles: Ints) -> Floats:
 def _closed(points_mm: Floats, triangles: Ints, front_mm: Floats) -> tuple[Floats, Ints]:
     """With the eyes, the nostrils and the lips' parting spanned; the eyes take the shape of the eyeballs."""
     edges = edges_of(triangles)
-    loops = [np.array(loop) for loop in cycles(unpaired(edges)[:, ::-1]) if points_mm[loop, 1].min() > -100]
+    loops = [np.array(loop) for loop in cycles(boundary(triangles)[:, ::-1]) if points_mm[loop, 1].min() > -100]
     taken = set(map(tuple, np.sort(edges).tolist()))
     centres, spans = span(points_mm, np.tile([0, 0, 1.0], (len(points_mm), 1)), loops, taken)
     rows = np.pad(np.vstack([points_mm, centres]), [(0, 0), (0, 1)], constant_values=1.2)
