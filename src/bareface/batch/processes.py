@@ -12,6 +12,7 @@ from itertools import islice
 from typing import TypeVar
 
 from bareface.batch import ONE_THREAD
+from bareface.core.heap import keep_freed_memory
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -61,6 +62,7 @@ def _pool(jobs: int) -> ProcessPoolExecutor:
 
 def start_worker() -> None:
     os.environ.update(ONE_THREAD)
+    keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     threading.Thread(target=_die_with_parent, daemon=True).start()
 

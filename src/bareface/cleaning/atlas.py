@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
 
 from bareface.core.frames import Floats, Ints
-from bareface.geometry.raster import rasterize
+from bareface.geometry.raster import topmost
 from bareface.geometry.surface import barycentric, vertex_normals
 from bareface.geometry.topology import components, edges_of, inner_sides, neighbour_mean
 
@@ -23,6 +22,8 @@ class Atlas(NamedTuple):
 
 def atlas_of(vertices_mm: Floats, triangles: Ints, texel_mm: float) -> Atlas:
     """Each piece that faces one of six ways is laid flat as it is seen from there, and the pieces put on shelves."""
+    from scipy.ndimage import distance_transform_edt  # slow to import, and only a textured scan needs it
+
     normals, mean = vertex_normals(vertices_mm, triangles), neighbour_mean(len(vertices_mm), edges_of(triangles))
     for _ in range(4):
         normals = mean @ normals
@@ -39,13 +40,13 @@ def atlas_of(vertices_mm: Floats, triangles: Ints, texel_mm: float) -> Atlas:
     places = (flat - low[chart, None]) / texel_mm + corners[chart, None] + _GUTTER
     number = np.arange(places[..., 0].size)
     across, down = places.reshape(-1, 2).T
-    drawn = rasterize(across, down, number // 3 * 1.0, number.reshape(-1, 3), (rows, cols))
+    _, drawn = topmost(across, down, number // 3 * 1.0, number.reshape(-1, 3), (rows, cols))
     col, row = np.rint(places.mean(axis=1)).astype(int).T
     drawn[row, col] = np.where(
         drawn[row, col] < 0, np.arange(len(places)), drawn[row, col]
     )  # a chart smaller than a texel
     row, col = np.nonzero(drawn >= 0)
-    triangle = drawn[row, col].astype(np.intp)
+    triangle = drawn[row, col]
     nearest = distance_transform_edt(drawn < 0, return_distances=False, return_indices=True)
     texel = (np.cumsum(drawn >= 0) - 1).reshape(rows, cols)[tuple(nearest)]
     uv = (places + 0.5) / (cols, -rows) + (0, 1)

@@ -20,6 +20,7 @@ _SKIN_MM = 1.3  # the size of that misfit
 _LANDMARK_MM = 5.0  # hidden ones are only estimates
 _POSE_SIGMA = np.array([0.08, 0.1, 0.08, 6, 6, 6])  # radians and millimetres, of the face's own pose
 _ROUNDS = 9
+_ALIGNED = 0.93  # the cosine between two normals above which no other vertex would suit much better
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,23 +45,26 @@ class Head:
 
     @cached_property
     def tree(self) -> KDTree:
-        return KDTree(self.vertices_mm, balanced_tree=False)
+        return KDTree(self.vertices_mm, leafsize=24, balanced_tree=False)
 
     def feet(self, points_mm: Floats, normals: Floats | None = None) -> tuple[Ints, Floats]:
         """The vertex under each point, and the point's height over the head, negative inside it.
 
         With `normals`, it is one that faces the same way if that is nearly as near, as on the right side of an ear.
         """
-        if normals is None:
-            foot = self.tree.query(points_mm, eps=0.2)[1]
-        else:
-            distance, near = self.tree.query(points_mm, 6, eps=0.2)
-            cost = distance + 4 * (1 - dot(self.normals[near], normals[:, None]))
-            foot = near[np.arange(len(near)), cost.argmin(axis=1)]
-        offset = points_mm - self.vertices_mm[foot]
-        height = dot(offset, self.normals[foot])
+        foot = self.tree.query(points_mm, eps=0.2)[1]
+        if normals is not None:
+            askew = np.flatnonzero((dot(self.normals.take(foot, axis=0), normals) < _ALIGNED) & normals.any(axis=1))
+            distance, near = self.tree.query(points_mm[askew], 6, eps=0.2)
+            cost = distance + 4 * (1 - dot(self.normals[near], normals[askew, None]))
+            foot[askew] = near[np.arange(len(near)), cost.argmin(axis=1)]
+        return foot, self.heights_mm(points_mm, foot)
+
+    def heights_mm(self, points_mm: Floats, foot: Ints) -> Floats:
+        offset = points_mm - self.vertices_mm.take(foot, axis=0)
+        height = dot(offset, self.normals.take(foot, axis=0))
         # Beside the rim, or a sharp edge, the tangent plane says little.
-        return foot, np.copysign(np.maximum(np.abs(height), length(offset) - 5), height)
+        return np.copysign(np.maximum(np.abs(height), length(offset) - 5), height)
 
     def mirrored(self, vectors: Floats) -> Floats:
         turned = self.face_from_head.rotation
@@ -106,7 +110,8 @@ class Clues:
 
 def fit_head(template: HeadTemplate, clues: Clues, landmarks_mm: Floats) -> Head:
     """The likeliest head by iterated closest points: Gauss-Newton steps on its pose and its weights together."""
-    featured = (template.from_folds_mm[Head.average(template).feet(clues.points_mm)[0]] < 5) & (clues.above_mm == 0)
+    featured = clues.above_mm == 0
+    featured[featured] = template.from_folds_mm[Head.average(template).feet(clues.points_mm[featured])[0]] < 5
     share = (clues.areas_mm2 * np.where(featured, _WORTH_OF_FEATURES, 1)).cumsum()
     clues = clues[np.searchsorted(share, (np.arange(_SAMPLES) + 0.5) / _SAMPLES * share[-1])] if len(share) else clues
     worth = (share[-1] if len(share) else 0) / _SAMPLES / _INDEPENDENT_MM2

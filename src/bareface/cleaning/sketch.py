@@ -19,8 +19,7 @@ from bareface.geometry.topology import components, distinct, edges_of, nearest_a
 
 CELL_MM = 2.0
 _NEIGHBOURS = 6
-_SAMPLE_MM2 = 8.0  # a larger triangle gets samples, so that the pixels in its middle find it
-_MOST_SAMPLES = 200_000
+_SMALL_MM2 = 8.0  # a node of less area may fall between the pixels, so its neighbours vote with it
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,36 +122,27 @@ class Opinion(NamedTuple):
 def consult(network: Network, sketch: Sketch) -> Opinion:
     """Each pixel of each view votes at the node that it shows. Unseen nodes of the body or room are `OTHER`."""
     count = len(sketch.points_mm)
-    maps = views.point_maps(views.heights_mm(sketch.points_mm, sketch.triangles))
+    if sketch.triangles is None:
+        heights = views.heights_mm(sketch.points_mm, None)
+    else:
+        heights, shown = views.mesh_views(sketch.points_mm, sketch.triangles)
+    maps = views.point_maps(heights)
     logits, above = network(maps)
-    view, row, col = np.nonzero((maps[:, 4] > 0) & (np.abs(maps[:, 3]) < views.REACH_MM))
-    samples, owner = _samples(sketch)
-    apart, nearest = KDTree(samples, balanced_tree=False, compact_nodes=False).query(maps[view, :3, row, col], eps=0.7)
-    votes = np.column_stack([softmax(logits[view, :, row, col], axis=1), above[view, :, row // 4, col // 4]])
-    totals = sums(owner[nearest], np.column_stack([votes, np.ones(len(votes))]) * (apart < 4 * CELL_MM)[:, None], count)
-    totals = totals + 0.5 * (sketch.mean @ totals) * (sketch.areas_mm2 < _SAMPLE_MM2)[:, None]
+    view, row, col = np.nonzero(np.abs(heights) < views.REACH_MM)
+    places = maps[view, :3, row, col]
+    if sketch.triangles is None:
+        apart, node = KDTree(sketch.points_mm, balanced_tree=False, compact_nodes=False).query(places, eps=0.7)
+        counts = apart < 4 * CELL_MM
+    else:
+        corners = sketch.triangles.take(shown[view, row, col], axis=0)
+        nearest = length(sketch.points_mm.astype(np.float32).take(corners, axis=0) - places[:, None]).argmin(axis=1)
+        node, counts = corners[np.arange(len(corners)), nearest], np.ones(len(corners), bool)
+    chances = softmax(logits[view, :, row, col].T.copy(), axis=0).T
+    totals = sums(node, np.column_stack([chances, above[view, :, row // 4, col // 4], counts]) * counts[:, None], count)
+    totals = totals + 0.5 * (sketch.mean @ totals) * (sketch.areas_mm2 < _SMALL_MM2)[:, None]
     seen = totals[:, -1] > 0.05
     means = totals[:, :-1] / totals[:, -1:].clip(1e-9)
     means[~seen] = [*np.eye(len(Matter))[Matter.OTHER], 0, np.inf]
     _, source = nearest_along(sketch.points_mm, sketch.edges, seen | in_body(sketch.points_mm))
     chances = means[np.where(source < 0, np.arange(count), source), : len(Matter)]
     return Opinion(chances, seen, means[:, len(Matter) :])
-
-
-def _samples(sketch: Sketch) -> tuple[Floats, Ints]:
-    """Points that cover what the views can show, and the node that each stands for."""
-    points = sketch.points_mm
-    near = length(points - views.CENTRE_MM) < views.REACH_MM
-    if sketch.triangles is None:
-        return points[near], np.flatnonzero(near)
-    triangles = sketch.triangles[touching(sketch.triangles, near)]
-    first, second, third = (points.take(corner, axis=0) for corner in triangles.T)
-    longest = np.maximum(length(first - second), length(first - third)).clip(0, 400)  # the third is under twice that
-    counts = longest**2 / 2 / max(_SAMPLE_MM2, (longest**2 / 2).sum() / _MOST_SAMPLES)
-    chosen = triangles.repeat(np.where(counts < 2, 0, counts).astype(np.intp), axis=0)
-    shares = np.random.default_rng(0).dirichlet([1, 1, 1], len(chosen))
-    used = np.flatnonzero(np.bincount(triangles.ravel(), minlength=len(points)))
-    inner = np.einsum("nk,nkc->nc", shares, points[chosen])
-    return np.vstack([points[used], inner]), np.concatenate(
-        [used, chosen[np.arange(len(chosen)), shares.argmax(axis=1)]]
-    )

@@ -1,12 +1,13 @@
 """A head from ten sides, as the network sees it. Everything is in the face frame."""
 
+from collections.abc import Iterator
 from enum import IntEnum
 
 import numpy as np
 
 from bareface.core.frames import Floats, Ints
 from bareface.geometry.gaps import close_gaps
-from bareface.geometry.raster import rasterize, splat
+from bareface.geometry.raster import rasterize, splat, topmost
 from bareface.geometry.rigid import turn
 from bareface.geometry.surface import length
 from bareface.geometry.topology import touching
@@ -34,22 +35,30 @@ VIEW_FROM_FACE = np.array([turn(-yaw, up) for yaw, up in _SIDES_DEG], np.float32
 _MIDDLE = (PIXELS - 1) / 2
 
 
-def project(points_mm: Floats, view: int) -> tuple[Floats, Floats, Floats]:
-    """Column, row, and height towards the viewer."""
-    right, up, height = VIEW_FROM_FACE[view] @ (points_mm - CENTRE_MM).T.astype(np.float32)
-    return _MIDDLE + right / PITCH_MM, _MIDDLE - up / PITCH_MM, height
+def _projections(points_mm: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """For each view: column, row, and height towards the viewer."""
+    centred = (points_mm - CENTRE_MM).T.astype(np.float32)
+    for rotation in VIEW_FROM_FACE:
+        right, up, height = rotation @ centred
+        yield _MIDDLE + right / PITCH_MM, _MIDDLE - up / PITCH_MM, height
 
 
 def heights_mm(points_mm: Floats, triangles: Ints | None) -> Floats:
     """(views, rows, cols): the height towards each viewer of a mesh or a cloud, -inf where there is nothing."""
-    near = length(points_mm - CENTRE_MM) < REACH_MM
-    if triangles is None:
-        points_mm = points_mm[near]
-    else:
-        triangles = triangles[touching(triangles, near)]
-    return np.array(
-        [drawn(*project(points_mm, view), triangles, (PIXELS, PIXELS)) for view in range(len(VIEW_FROM_FACE))]
+    if triangles is not None:
+        return mesh_views(points_mm, triangles)[0]
+    points_mm = points_mm[length(points_mm - CENTRE_MM) < REACH_MM]
+    return np.array([drawn(*projected, None, (PIXELS, PIXELS)) for projected in _projections(points_mm)])
+
+
+def mesh_views(points_mm: Floats, triangles: Ints) -> tuple[Floats, Ints]:
+    """`heights_mm` of a mesh, and the triangle at each pixel that shows one."""
+    near = np.flatnonzero(touching(triangles, length(points_mm - CENTRE_MM) < REACH_MM))
+    triangles = np.asfortranarray(triangles.take(near, axis=0))
+    heights, shown = zip(
+        *(topmost(*each, triangles, (PIXELS, PIXELS)) for each in _projections(points_mm)), strict=True
     )
+    return np.array(heights), np.append(near, -1)[np.array(shown)]
 
 
 def drawn(col: Floats, row: Floats, height_mm: Floats, triangles: Ints | None, shape: tuple[int, int]) -> Floats:

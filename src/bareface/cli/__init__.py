@@ -15,6 +15,7 @@ import click
 
 from bareface.batch import ONE_THREAD
 from bareface.core.errors import BarefaceError, reason
+from bareface.core.heap import keep_freed_memory
 
 # The module beside this one that holds a click command of the same name, and its line in `--help`.
 COMMANDS = {
@@ -105,6 +106,7 @@ def main() -> None:
     if sys.argv[1:2] != ["train"]:
         # The arrays of one scan are too small to gain from threads; --jobs uses more cores.
         os.environ.update({**ONE_THREAD, **os.environ})
+    keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, _stop)

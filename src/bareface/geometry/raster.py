@@ -1,5 +1,7 @@
 """Z-buffering of triangles and points, without a Python loop over either."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,25 +21,44 @@ class Fragments(NamedTuple):
 
     pixel: Ints  # index into the flattened image
     height: Floats
+    span: Ints  # the run of pixels along a row
+    triangle: Ints  # of each span
 
 
 def rasterize(col: Floats, row: Floats, height: Floats, triangles: Ints, shape: tuple[int, int]) -> Floats:
     """The greatest linearly interpolated `height` at each pixel centre, -inf where no triangle lies."""
     image = np.full(shape[0] * shape[1], -np.inf, dtype=np.float32)
+    for covered in _covered(col, row, height, triangles, shape):
+        np.maximum.at(image, covered.pixel, covered.height)
+    return image.reshape(shape)
+
+
+def topmost(col: Floats, row: Floats, height: Floats, triangles: Ints, shape: tuple[int, int]) -> tuple[Floats, Ints]:
+    """As `rasterize`, and the triangle that each pixel shows, or -1."""
+    image, shown = np.full(shape[0] * shape[1], -np.inf, dtype=np.float32), np.full(shape[0] * shape[1], -1)
+    for covered in _covered(col, row, height, triangles, shape):
+        np.maximum.at(image, covered.pixel, covered.height)
+        top = np.flatnonzero(covered.height == image[covered.pixel])
+        shown[covered.pixel[top]] = covered.triangle[covered.span[top]]
+    return image.reshape(shape), shown.reshape(shape)
+
+
+def _covered(col: Floats, row: Floats, height: Floats, triangles: Ints, shape: tuple[int, int]) -> Iterator[Fragments]:
     corners = np.ascontiguousarray(triangles.T)
-    x, y, z = (np.asarray(values, dtype=np.float32)[corners] for values in (col - _NUDGE_PX, row - _NUDGE_PX, height))
+    x, y = (np.asarray(values - _NUDGE_PX, dtype=np.float32).take(corners) for values in (col, row))
     first = np.clip(np.ceil(y.min(axis=0)), 0, shape[0])
     lines = np.clip(np.ceil(y.max(axis=0)), 0, shape[0]) - first
     columns = np.clip(np.ceil(x.max(axis=0)), 0, shape[1]) - np.clip(np.ceil(x.min(axis=0)), 0, shape[1])
+    drawn = np.flatnonzero((lines > 0) & (columns > 0))
+    x, y, first, lines, columns = (values.take(drawn, axis=-1) for values in (x, y, first, lines, columns))
+    z = np.asarray(height, dtype=np.float32).take(corners.take(drawn, axis=1))
     area = (x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])
-    drawn = np.flatnonzero((lines > 0) & (columns > 0) & (np.abs(area) > 1e-9))
-    _require_few_layers(np.minimum(np.abs(area[drawn]) / 2, (lines * columns)[drawn]) + lines[drawn], image.size)
-    load = np.cumsum((lines * columns)[drawn], dtype=np.float64)
-    marks = np.arange(_FRAGMENTS_AT_ONCE, load[-1] if len(load) else 0, _FRAGMENTS_AT_ONCE)
-    for part in np.split(drawn, np.searchsorted(load, marks)):
-        chosen = (values.take(part, axis=-1) for values in (x, y, z, area, first, lines))
-        np.maximum.at(image, *_fragments(shape[1], *chosen))
-    return image.reshape(shape)
+    lines[~(np.abs(area) > 1e-9)] = 0
+    _require_few_layers(np.fmin(np.abs(area) / 2, lines * columns) + lines, shape[0] * shape[1])
+    load = np.cumsum(lines * columns, dtype=np.float64)
+    ends = np.searchsorted(load, np.arange(_FRAGMENTS_AT_ONCE, load[-1] if len(load) else 0, _FRAGMENTS_AT_ONCE))
+    for start, end in pairwise([0, *ends, len(load)]):
+        yield _fragments(shape[1], *(values[..., start:end] for values in (drawn, x, y, z, area, first, lines)))
 
 
 def _require_few_layers(work_px: Floats, pixels: int) -> None:
@@ -50,15 +71,17 @@ def _require_few_layers(work_px: Floats, pixels: int) -> None:
         )
 
 
-def _fragments(width: int, x: Floats, y: Floats, z: Floats, area: Floats, first: Floats, lines: Floats) -> Fragments:
+def _fragments(
+    width: int, triangle: Ints, x: Floats, y: Floats, z: Floats, area: Floats, first: Floats, lines: Floats
+) -> Fragments:
     """Split triangles into spans along rows, and spans into pixels."""
     dx, dy, dz = x[1:] - x[0], y[1:] - y[0], z[1:] - z[0]
-    along_x, along_y = (dz[0] * dy[1] - dz[1] * dy[0]) / area, (dz[1] * dx[0] - dz[0] * dx[1]) / area
     owner, step = _expand(lines.astype(np.intp))
     row = first[owner] + step.astype(np.float32)
     xs, ys = x.take(owner, axis=1), y.take(owner, axis=1) - row
     xs_next, ys_next = xs[[1, 2, 0]], ys[[1, 2, 0]]
     with np.errstate(divide="ignore", invalid="ignore"):
+        along_x, along_y = (dz[0] * dy[1] - dz[1] * dy[0]) / area, (dz[1] * dx[0] - dz[0] * dx[1]) / area
         # Symmetric in the two ends of an edge, so that neighbouring triangles leave no crack.
         crossing = (xs * ys_next - xs_next * ys) / (ys_next - ys)
     crossing[(ys > 0) == (ys_next > 0)] = np.nan
@@ -68,7 +91,7 @@ def _fragments(width: int, x: Floats, y: Floats, z: Floats, area: Floats, first:
     start = z[0][owner] + slope * (left - xs[0]) - along_y[owner] * ys[0]
     span, step = _expand(count)
     pixel = (row.astype(np.intp) * width + np.fmax(left, 0).astype(np.intp))[span] + step
-    return Fragments(pixel, start[span] + slope[span] * step.astype(np.float32))
+    return Fragments(pixel, start[span] + slope[span] * step.astype(np.float32), span, triangle[owner])
 
 
 def _expand(counts: Ints) -> tuple[Ints, Ints]:

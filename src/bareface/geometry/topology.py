@@ -81,9 +81,11 @@ def adjacency(count: int, edges: Ints) -> sparse.csr_matrix:
 
 def neighbour_mean(count: int, edges: Ints) -> sparse.csr_matrix:
     """Times values on the vertices, it gives the mean of each one's neighbours; one that has none keeps its own."""
-    linked = adjacency(count, edges)
+    lone = np.flatnonzero(np.bincount(edges.ravel(), minlength=count) == 0)
+    linked = adjacency(count, np.vstack([edges, np.column_stack([lone, lone])]) if len(lone) else edges)
     degree = np.diff(linked.indptr)
-    return (sparse.diags(1 / degree.clip(1)) @ linked + sparse.diags((degree == 0).astype(np.float64))).tocsr()
+    linked.data /= degree.repeat(degree)
+    return linked
 
 
 def laplacian(count: int, edges: Ints) -> sparse.csr_matrix:

@@ -78,7 +78,7 @@ def _dense_points(space: FaceSpace) -> Floats:
     shares = np.array([(a, b, 8 - a - b) for a in range(9) for b in range(9 - a)]) / 8
     points = (shares @ corners).reshape(-1, 3)
     points = points[np.argsort(((points / _DENSE_MM - np.rint(points / _DENSE_MM)) ** 2).sum(axis=1))]
-    points = points[np.unique(np.rint(points / _DENSE_MM), axis=0, return_index=True)[1]]
+    points = points[np.unique(np.rint(points / _DENSE_MM) @ [1 << 24, 1 << 12, 1], return_index=True)[1]]
     return np.vstack([points.T, np.ones(len(points))], dtype=np.float32)
 
 

@@ -36,7 +36,7 @@ def turnaround(before: CleanScan, after: CleanScan, input_from_face: Pose, width
     if before.triangles is None or after.triangles is None:
         layers = [(points[near & (kind == each)], None) for each in range(4)]
     else:
-        points, node = coarsen(points, 0.8 * pitch_mm)
+        points, node = coarsen(points, 1.3 * pitch_mm)
         old, added = before.triangles, row[after.triangles[after.patched]]
         gone, left, shown = (touching(old, flag) for flag in (kind == _REMOVED, kind == _LEFT, near))
         chosen = [rows_where(old, shown & each) for each in (~gone & ~left, gone, left & ~gone)]

@@ -1,10 +1,8 @@
 """A process that reads and analyses uploads. Unlike a thread it can be stopped, and it holds no other request up."""
 
 import atexit
-import ctypes
 import multiprocessing
 import pickle
-import platform
 import signal
 import sys
 import threading
@@ -18,12 +16,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from bareface.batch.processes import start_worker
 from bareface.core.errors import BarefaceError, InputError
+from bareface.core.heap import keep_freed_memory
 from bareface.service.settings import Settings
 
 Result = TypeVar("Result")
 
 _START_WITHIN_S = 120
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
 _SMALLER = "crop or simplify it"
 
 
@@ -169,8 +168,4 @@ def _settle_memory(limit_bytes: int) -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
         if soft == resource.RLIM_INFINITY or soft > limit_bytes:
             resource.setrlimit(resource.RLIMIT_DATA, (limit_bytes, hard))
-    # Left alone, glibc hands the arrays back after each scan, and faulting them in again costs 2 ms.
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 16 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+    keep_freed_memory()
