@@ -18,7 +18,6 @@ _LEAST_SURE_SHARE = 0.3
 _LARGEST_CRUMB_MM2, _CRUMB_REACH_MM = 1500.0, 25.0
 _MARGIN_MM = 2.5  # a scanner rounds the corner between an occluder and the skin over about this much
 _WORTH_OF_COVER = 0.04  # the errors of those guesses are alike over a whole hat or head of hair
-_THICK_MM, _UNDERESTIMATE = 12.0, 0.6  # of a thicker cover the network guesses too little, by this share of the excess
 _CLOSING_MM = 3.5
 _CLEAR_OF_SKIN_MM = 1.3
 NOISY_MM = 0.5  # above this, a scan's fine relief is its noise
@@ -126,7 +125,7 @@ def clues_of(sketch: Sketch, opinion: Opinion, covered: Bools) -> Clues:
         sketch.points_mm,
         sketch.normals * skin[:, None],
         sketch.areas_mm2 * np.where(skin, 1, _WORTH_OF_COVER),
-        (above.clip(0.5) + _UNDERESTIMATE * (above - _THICK_MM).clip(0)) * ~skin,
+        above.clip(0.5) * ~skin,
         np.where(skin, 0, 2 * error),
     )
     return clues[opinion.seen & (skin | (above < 35))]
