@@ -190,6 +190,19 @@ def test_the_shadow_of_a_hand_in_a_depth_frame_is_filled(simulator):
     assert np.percentile(Closest(result.vertices_mm, result.triangles)(behind)[0], 90) < 9
 
 
+@pytest.mark.parametrize("ahead_mm", [280, 560])
+def test_a_hand_held_out_far_before_the_face_goes(simulator, ahead_mm):
+    capture = simulator.capture(
+        simulator.person(4), 4, occluders=["hand_mouth"], angles_deg=(0, 0, 0), distance_mm=1100
+    )
+    hand = (capture.parts == Part.OBJECT) & (capture.scan.depth_mm > 0)
+    scan = bareface.Scan.from_depth(capture.scan.depth_mm - ahead_mm * hand, capture.scan.camera)
+
+    result = bareface.clean(bareface.analyze(scan))
+
+    assert hand.ravel()[result.source_vertex[~result.restored]].sum() < 0.02 * hand.sum() and not result.remaining.any()
+
+
 def test_a_hand_beside_a_face_that_it_does_not_cover_goes_too(simulator):
     capture = simulator.capture(simulator.person(9_000_101), 9_000_101, occluders=["hand"])
 

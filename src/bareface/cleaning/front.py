@@ -5,12 +5,13 @@ import numpy as np
 from bareface.cleaning.anatomy import at_head
 from bareface.cleaning.sketch import Opinion, Sketch, consult
 from bareface.cleaning.views import Matter
-from bareface.core.frames import Bools
+from bareface.core.frames import Bools, in_central_face
 from bareface.core.network import Network
 from bareface.pipeline.face import Face
 
 _IN_VIEW_MM = 4.0  # a point farther than this behind what the face's view shows is hidden
 _ODDS = 6.0  # by which the analysis, having seen an object, makes one likelier
+_AHEAD_MM, _CHEEKS_MM = 60.0, -65.0  # before and behind the tip of the nose
 _NEAR_MM = 25.0
 _LEAST_HAT_MM2 = 5000.0
 _LEAST_AGREED_MM2 = 2000.0  # of an object that covers too little of the face to count; real streaks reach 1,200
@@ -24,7 +25,8 @@ def opinion_on(network: Network, face: Face, sketch: Sketch, *, as_scanned: bool
     """
     opinion, marked, points = consult(network, sketch), marked_by(face, sketch), sketch.points_mm
     # Later, the marks would fall on the skin that lay close behind what is gone.
-    chances = opinion.with_odds(marked, _ODDS if as_scanned else 1).chances
+    opinion = _with_analysis(opinion.with_odds(marked, _ODDS if as_scanned else 1), face, sketch, marked)
+    chances = opinion.chances
     possible = chances[:, Matter.OBJECT] > 0.2
     piece = sketch.pieces(possible)
     if is_frame(face):
@@ -40,6 +42,19 @@ def opinion_on(network: Network, face: Face, sketch: Sketch, *, as_scanned: bool
     chances[doubted, Matter.OTHER] += chances[doubted, Matter.OBJECT]
     chances[doubted, Matter.OBJECT] = 0
     return opinion._replace(chances=chances)
+
+
+def _with_analysis(opinion: Opinion, face: Face, sketch: Sketch, marked: Bools) -> Opinion:
+    """The analysis decides what the views do not reach, and the face of a frame, whose noise it knows better."""
+    points = sketch.points_mm
+    far_ahead = ~opinion.seen & (points[:, 2] > _AHEAD_MM)
+    foreign = sketch.distance_mm(marked & far_ahead, np.inf, far_ahead) < np.inf
+    if is_frame(face):
+        (hidden,) = face.at_points(face.view_from_face.apply(points), face.occluded_in_view | face.objects_in_view)
+        central = in_central_face(points[:, 0], points[:, 1]) & (points[:, 2] > _CHEEKS_MM)
+        clear = central & (hidden == 0) & (opinion.of(Matter.OBJECT) > opinion.of(Matter.SKIN))
+        opinion = opinion.with_skin(clear & (sketch.mean @ hidden == 0))
+    return opinion.with_object(foreign)
 
 
 def is_frame(face: Face) -> bool:

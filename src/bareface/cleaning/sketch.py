@@ -115,8 +115,14 @@ class Opinion(NamedTuple):
         return self._replace(chances=chances / chances.sum(axis=1, keepdims=True))
 
     def with_skin(self, nodes: Bools) -> "Opinion":
-        chances = np.where(nodes[:, None], np.eye(len(Matter))[Matter.SKIN], self.chances)
-        return Opinion(chances, self.seen | nodes, np.where(nodes[:, None], [0.0, 1.0], self.above_mm))
+        return self._with(nodes, Matter.SKIN, [0.0, 1.0])
+
+    def with_object(self, nodes: Bools) -> "Opinion":
+        return self._with(nodes, Matter.OBJECT, [views.REACH_MM, views.REACH_MM])
+
+    def _with(self, nodes: Bools, matter: Matter, above_mm: list[float]) -> "Opinion":
+        chances = np.where(nodes[:, None], np.eye(len(Matter))[matter], self.chances)
+        return Opinion(chances, self.seen | nodes, np.where(nodes[:, None], above_mm, self.above_mm))
 
 
 def consult(network: Network, sketch: Sketch) -> Opinion:
