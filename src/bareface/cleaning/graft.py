@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from bareface.cleaning.head import Head
 from bareface.cleaning.seam import Seam
-from bareface.cleaning.template import trunk_share
+from bareface.cleaning.template import MOST_OF_TRUNK, trunk_share
 from bareface.core.frames import Bools, Floats, Ints
 from bareface.geometry.crossing import untangled
 from bareface.geometry.remesh import remesh
@@ -33,7 +33,6 @@ from bareface.geometry.topology import adjacency, boundary, components, edges_of
 _FINEST_REMESHED_MM = 1.4  # finer grafts are subdivided from this, which is far quicker
 _EDGES_MM = (0.3, 9.0)
 _STEEPEST = 0.83  # the sine of the slope from a seam that lies off the head, as one in hair does, to the graft
-_MOST_OF_TRUNK = 0.9  # below that, chests and clothes differ too much for the template to be of use
 _LAYINGS = 4
 _RELIEF_MM = 4.0  # the most by which the other side's fine relief may move the graft
 
@@ -78,7 +77,7 @@ class Gap:
 def graft_of(head: Head, gap: Gap, scan_mm: Floats, skin: Ints) -> Graft:
     """`skin` are the triangles of the scan that may be mirrored."""
     rough = _bare(gap, head.vertices_mm, head.triangles, strict=False)
-    rough &= trunk_share(head.template.mean_mm) < _MOST_OF_TRUNK
+    rough &= trunk_share(head.template.mean_mm) < MOST_OF_TRUNK
     linked = adjacency(len(rough), edges_of(head.triangles))
     points, triangles = compact(head.vertices_mm, head.triangles[(linked @ rough > 0)[head.triangles].any(axis=1)])
     if not len(triangles):

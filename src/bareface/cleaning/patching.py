@@ -10,13 +10,14 @@ from scipy.spatial import KDTree
 from bareface.cleaning import choosing
 from bareface.cleaning.anatomy import HEAD_CENTRE_MM, in_background
 from bareface.cleaning.darning import darned
+from bareface.cleaning.front import is_frame
 from bareface.cleaning.graft import Gap, Graft, at_density, graft_of
 from bareface.cleaning.head import Head, bent_to_skin, lifted
 from bareface.cleaning.seam import Seam
 from bareface.cleaning.shells import main_shell
 from bareface.cleaning.stitching import Opening, Stitched, stitch
 from bareface.cleaning.survey import Survey
-from bareface.cleaning.template import trunk_share
+from bareface.cleaning.template import MOST_OF_TRUNK, trunk_share
 from bareface.cleaning.views import Matter
 from bareface.core.frames import Bools, Floats, Ints
 from bareface.geometry.surface import compact, dot, ramp, unit
@@ -32,7 +33,7 @@ from bareface.geometry.topology import (
 _SLIT_MM = 12.0
 _BRINK_MM = 15.0
 _SMALL_HOLE_MM = 4.0  # the radius of a hole below which no head is needed to fill it
-_LEAST_HAIR_MM2 = 150.0
+_LEAST_HAIR_MM2, _LEAST_CHEST_MM2 = 150.0, 2000.0
 
 
 class Patch(NamedTuple):
@@ -152,6 +153,9 @@ def _skin_shells(found: Survey) -> Bools:
     skin = np.bincount(found.shell, areas * opinion.seen * opinion.of(Matter.SKIN)) > 0.5 * np.bincount(
         found.shell, areas
     )
+    if is_frame(found.face):  # a hand at the chin parts the chest from the face
+        at_neck = (np.abs(found.lie.height_mm) < 20) & (found.sketch.points_mm[:, 1] < -90)
+        skin |= np.bincount(found.shell, areas * at_neck) > _LEAST_CHEST_MM2
     skin[main_shell(found.sketch, found.shell, opinion)] = True
     return skin
 
@@ -246,7 +250,7 @@ def _hidden(found: Survey, points_mm: Floats, normals: Floats) -> Bools:
         hidden |= np.isfinite(
             KDTree(unit(gone - HEAD_CENTRE_MM)).query(unit(points_mm - HEAD_CENTRE_MM), distance_upper_bound=0.04)[0]
         )
-    return hidden & (trunk_share(points_mm) < 0.4)
+    return hidden & (trunk_share(points_mm) < MOST_OF_TRUNK)
 
 
 def _described(head: Head, vertices_mm: Floats, triangles: Ints, measured_mm: Floats, hair: Bools) -> Patch:

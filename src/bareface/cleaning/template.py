@@ -19,6 +19,7 @@ from bareface.model.network import Graph
 PART = "cleaning"
 MIRROR = np.array([-1.0, 1.0, 1.0])
 NECK_MM = np.array([0.0, -105.0, -122.0])  # the point about which the trunk turns
+MOST_OF_TRUNK = 0.9  # of `trunk_share`; lower down, chests and clothes differ too much for the template to be of use
 _BLUR_MM = 10.0
 
 
