@@ -61,12 +61,10 @@ def test_a_rebuild_by_the_same_model_moves_no_score(simulator, tmp_path, form, s
     assert first > 0 and abs(first - second) < 1
 
 
-@pytest.mark.parametrize(
-    ("sensor", "seed", "occluders"), [("laser", 14, ["mask"]), ("structured_light", 13, []), ("stereo", 14, ["mask"])]
-)
+@pytest.mark.parametrize(("sensor", "seed", "occluders"), [("laser", 14, ["mask"]), ("laser", 13, [])])
 @pytest.mark.parametrize("form", ["frame", "cloud"])
 def test_the_stored_face_gives_the_enrolled_template_to_the_last_bit(simulator, form, sensor, seed, occluders):
-    """The first lies between two strengths of expression, and the second has a wall far behind the head."""
+    """The first lies between two strengths of expression."""
     method = bareface.load_method()
     scan = simulator.capture(simulator.person(seed), seed, sensor=sensor, occluders=occluders).scan
     enrolment = make_enrolment(

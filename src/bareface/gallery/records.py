@@ -11,7 +11,6 @@ from bareface.core.errors import InputError, NoFaceError
 from bareface.core.frames import Floats
 from bareface.core.scan import Scan
 from bareface.gallery.storage import measured
-from bareface.geometry.crop import upright_crop
 from bareface.pipeline.analysis import analyze, analyze_with_rival
 from bareface.pipeline.contract import Method
 from bareface.pipeline.face import Face
@@ -98,15 +97,14 @@ def _encoded(face: Face, kept: Scan) -> bytes:
 
 
 def _is_whole(face: Face, kept: Scan) -> bool:
-    """Whether `kept`, once stored, gives the very crop from which `face` was made.
+    """Whether `kept`, once stored, has every sample from which `face` was made: none masked, averaged or rounded.
 
     The last bit counts: the 8-bit segmenter magnifies it, and the fit may then choose the other strength of expression.
     """
-    assert face.start is not None and isinstance(kept.camera, Intrinsics)
+    assert kept.depth_mm is not None and isinstance(kept.camera, Intrinsics)
     if face.given_occluded is not None or not face.view.on_scan_grid:
         return False
-    stored = replace(face.view, depth_mm=measured.as_stored(kept), camera=kept.camera)
-    return np.array_equal(upright_crop(stored, face.start).depth_mm, upright_crop(face.view, face.start).depth_mm)
+    return kept.camera.fy == face.view.camera.fy and np.array_equal(measured.as_stored(kept), kept.depth_mm)
 
 
 def _made_by(record: Probe, method: Method) -> Probe:
