@@ -11,6 +11,7 @@ from bareface.cleaning.survey import Survey
 from bareface.cleaning.template import PART, template_of
 from bareface.cleaning.views import Matter
 from bareface.geometry.crossing import crossing
+from bareface.geometry.raster import render_depth
 from bareface.geometry.rigid import turn
 from bareface.geometry.surface import Closest, compact, length, ramp, unit
 from bareface.geometry.topology import boundary, components, cycles, edges_of, touching
@@ -147,6 +148,13 @@ def test_a_mask_leaves_no_scrap_in_the_air_and_is_otherwise_exact(gap_mm, share,
     assert np.array_equal(stays, shell == 0 if scraps_go else ~named)
 
 
+def test_a_mask_that_names_everything_is_said_to_be_the_cause():
+    scan = fused(6, "hat", "bare")
+
+    with pytest.raises(bareface.NoFaceError, match="The mask leaves too little"):
+        cleaned(scan, np.ones(len(scan.matter), bool))
+
+
 def test_holes_are_filled_wherever_they_are_and_the_rim_stays_open():
     whole = fused(6, "hat", "bare")
     points = whole.vertices_mm
@@ -188,6 +196,20 @@ def test_the_shadow_of_a_hand_in_a_depth_frame_is_filled(simulator):
     assert (parts[result.source_vertex[~result.restored]] == Part.OBJECT).sum() < 0.01 * (parts == Part.OBJECT).sum()
     behind = capture.scan.camera.unproject(capture.bare_mm)[capture.occluded & capture.central]
     assert np.percentile(Closest(result.vertices_mm, result.triangles)(behind)[0], 90) < 9
+
+
+def test_shadows_are_filled_though_they_run_to_the_outline_or_part_the_chest_from_the_face(simulator):
+    def open_share(seed, kind, where):
+        capture = simulator.capture(simulator.person(seed), seed, occluders=[kind])
+        result, scan = bareface.clean(bareface.analyze(capture.scan)), capture.scan
+        return (render_depth(result.vertices_mm, result.triangles, scan.camera, scan.shape)[where(capture)] == 0).mean()
+
+    def before_neck(capture):
+        neck = capture.view_from_face.apply(np.array([[x, -105.0, -75] for x in range(-20, 21, 4)]))
+        return tuple(np.rint(capture.scan.camera.project(neck)[::-1]).astype(int))
+
+    assert open_share(9_100_002, "glasses", lambda capture: capture.occluded & capture.central) < 0.1
+    assert open_share(9_100_001, "hand_mouth", before_neck) < 0.1
 
 
 @pytest.mark.parametrize("ahead_mm", [280, 560])

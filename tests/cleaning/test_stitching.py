@@ -4,9 +4,11 @@ import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bareface.cleaning.darning import darned
 from bareface.cleaning.graft import Graft, trimmed
 from bareface.cleaning.seam import Seam
-from bareface.cleaning.stitching import Opening, stitch
+from bareface.cleaning.stitching import Opening, Stitched, stitch
+from bareface.geometry.crossing import tangled
 from bareface.geometry.rigid import turn
 from bareface.geometry.surface import length
 from bareface.geometry.topology import around, touching
@@ -58,6 +60,26 @@ def test_holes_side_by_side_are_not_joined_across_what_lies_between(apart_deg):
     mesh = mended(np.any([length(POINTS - centre) < 2.5 for centre in centres], axis=0), Graft.empty())
 
     assert mesh.is_watertight and mesh.euler_number == 2 and mesh.face_adjacency_angles.max() < 0.5
+
+
+@pytest.mark.parametrize("may_spare", [True, False])
+def test_a_tangled_patch_is_darned_and_only_spare_vertices_go(may_spare):
+    removed = length(POINTS - POINTS[0]) < 20
+    kept = TRIANGLES[~touching(TRIANGLES, removed)]
+    whole = mended(removed, Graft.empty())
+    points, added = np.array(whole.vertices), np.array(whole.faces[len(kept) :])
+    by_seam = len(POINTS) + length(points[len(POINTS) :] - points[seam_of(kept).vertex[0]]).argsort()[:3]
+    points[by_seam] += np.random.default_rng(0).normal(0, 3, (3, 3))
+    bad = tangled(points, whole.faces, np.arange(len(whole.faces)) >= len(kept))
+    patch = Stitched(points[len(POINTS) :], added, points[whole.faces[bad]].mean(axis=1))
+
+    lost, vertices, added = darned(POINTS, kept, patch, np.full(len(POINTS), may_spare))
+
+    mesh = trimesh.Trimesh(
+        np.vstack([POINTS, vertices]), np.vstack([kept[~touching(kept, lost)], added]), process=False
+    )
+    assert bad.sum() > 2 and not tangled(mesh.vertices, mesh.faces, np.ones(len(mesh.faces), bool)).any()
+    assert mesh.is_watertight and mesh.is_winding_consistent and lost.any() == may_spare
 
 
 @pytest.mark.parametrize(("below_mm", "is_hole"), [(35, True), (-35, False)])

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 import trimesh
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bareface.geometry.crossing import crossing, tangled
+from bareface.geometry.raster import rasterize, topmost
 from bareface.geometry.remesh import remesh
 from bareface.geometry.spanning import span
 from bareface.geometry.surface import Closest, area_vectors, length, subdivide
@@ -22,6 +25,26 @@ def test_remeshing_changes_the_density_but_not_the_shape_or_the_boundary(edge_mm
     assert np.median(mesh.edges_unique_length) == pytest.approx(edge_mm, rel=0.2)
     assert np.abs(length(rows[triangles, :3]) - 50).max() < 0.1 * edge_mm and mesh.is_winding_consistent
     assert np.array_equal(boundary(triangles), boundary(cap))
+
+
+@given(st.lists(st.permutations(range(7)).map(lambda order: order[:3]), max_size=12))
+def test_the_boundary_is_the_edges_of_one_triangle_however_the_mesh_is_wound_or_pinched(triangles):
+    edges = [(t[k], t[(k + 1) % 3]) for t in triangles for k in range(3)]
+
+    found = boundary(np.array(triangles, np.intp).reshape(-1, 3))
+
+    assert set(map(tuple, found.tolist())) == {e for e in edges if edges.count(e) + edges.count(e[::-1]) == 1}
+
+
+def test_each_pixel_knows_the_triangle_that_it_shows():
+    col, row, height = (POINTS + np.array([55, 55, 0])).T
+
+    image, shown = topmost(col, row, height, TRIANGLES, (110, 110))
+
+    rows, cols = np.nonzero(shown >= 0)
+    assert np.array_equal(image, rasterize(col, row, height, TRIANGLES, (110, 110))) and len(rows) > 7000
+    places = np.column_stack([cols - 55, rows - 55, image[rows, cols]])
+    assert length(places - POINTS[TRIANGLES[shown[rows, cols]]].mean(axis=1)).max() < 5
 
 
 def test_subdividing_follows_the_curve():

@@ -19,7 +19,7 @@ from bareface.cleaning.stitching import Opening, Stitched, stitch
 from bareface.cleaning.survey import Survey
 from bareface.cleaning.template import MOST_OF_TRUNK, trunk_share
 from bareface.cleaning.views import Matter
-from bareface.core.frames import Bools, Floats, Ints
+from bareface.core.frames import Bools, Floats, Ints, in_central_face
 from bareface.geometry.surface import compact, dot, ramp, unit
 from bareface.geometry.topology import (
     around,
@@ -32,6 +32,7 @@ from bareface.geometry.topology import (
 
 _SLIT_MM = 12.0
 _BRINK_MM = 15.0
+_WELL_WITHIN = 0.9  # of the central face, whose edge may be the outline of a turned head
 _SMALL_HOLE_MM = 4.0  # the radius of a hole below which no head is needed to fill it
 _LEAST_HAIR_MM2, _LEAST_CHEST_MM2 = 150.0, 2000.0
 
@@ -86,6 +87,9 @@ def _opening(found: Survey, removed: Bools, kept: Ints) -> tuple[Opening, bool, 
     # A slit that is no hole, as faulty meshes have, does not keep a cut open.
     wide = rim & (before.radius_mm > _SLIT_MM)
     is_rim = np.where(was_cut & on_head, *(np.isin(keys, edge_keys(before.edges[each])) for each in (wide, rim)))
+    if is_frame(found.face) and found.face.is_occluded:  # the shadow of an occluder may run on to the outline
+        x, y, z = seam.points_mm.T
+        is_rim &= ~(on_head & in_central_face(x / _WELL_WITHIN, y / _WELL_WITHIN) & (z > -60))
     is_open = np.isin(found.shell[node], found.shell[found.node[before.vertex[wide]]])
     in_sheet = is_cut & ~on_head & is_open & (seam.by_loop(found.hair[node]) > 0.5)
     on_head &= was_cut | (seam.radius_mm > _SMALL_HOLE_MM)

@@ -58,7 +58,8 @@ def _covered(col: Floats, row: Floats, height: Floats, triangles: Ints, shape: t
     load = np.cumsum(lines * columns, dtype=np.float64)
     ends = np.searchsorted(load, np.arange(_FRAGMENTS_AT_ONCE, load[-1] if len(load) else 0, _FRAGMENTS_AT_ONCE))
     for start, end in pairwise([0, *ends, len(load)]):
-        yield _fragments(shape[1], *(values[..., start:end] for values in (drawn, x, y, z, area, first, lines)))
+        chosen = (values[..., start:end] for values in (x, y, z, area, first, lines))
+        yield _fragments(shape[1], drawn[start:end], *chosen)
 
 
 def _require_few_layers(work_px: Floats, pixels: int) -> None:

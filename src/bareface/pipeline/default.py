@@ -58,6 +58,10 @@ class Default(Composition):
     def analyze(self, scan: Scan, *, max_faces: int = 1, occluded: Bools | None = None) -> list[Face]:
         require_metric(scan)
         faces = [face for sighting in self.locate(scan, max_faces) if (face := self.examine(sighting, occluded))]
+        if not faces and occluded is not None and occluded.any():
+            raise NoFaceError(
+                "The mask leaves too little of the face; check that it marks the occluder, not the person."
+            )
         if not faces:
             raise NoFaceError("Too little of a face was measured; uncover it, or move it into the camera's range.")
         return faces
