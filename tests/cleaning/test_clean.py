@@ -14,7 +14,7 @@ from bareface.geometry.crossing import crossing
 from bareface.geometry.raster import render_depth
 from bareface.geometry.rigid import turn
 from bareface.geometry.surface import Closest, compact, length, ramp, unit
-from bareface.geometry.topology import boundary, components, cycles, edges_of, touching
+from bareface.geometry.topology import boundary, components, cycles, edges_of, once_each, touching
 from bareface.model.file import load_model, save_parts
 from bareface.output.turnaround import LEFT
 from bareface.simulate.scanned.scene import LabelledMesh, dress
@@ -76,6 +76,14 @@ def test_a_fused_occluder_goes_whole_and_a_sound_patch_takes_its_place(seed, kin
     assert crossing(result.vertices_mm, result.triangles, result.patched).mean() < 1e-4
     assert edge_mm(result, result.patched) == pytest.approx(edge_mm(result, ~result.patched), rel=0.25)
     assert not result.sigma_mm[~new].any() and (error[new] < 3 * result.sigma_mm[new]).mean() > 0.8
+
+
+def test_triangles_that_a_file_repeats_do_not_keep_the_cut_open():
+    scan = fused(4, "mask")
+
+    result, _ = cleaned(scan._replace(triangles=np.vstack([scan.triangles, scan.triangles[::20, ::-1]])))
+
+    assert result.restored.sum() > 2000 and not len(boundary(once_each(result.triangles)))
 
 
 def test_a_scalp_that_was_taken_for_the_hat_around_it_keeps_its_place():
@@ -212,7 +220,7 @@ def test_shadows_are_filled_though_they_run_to_the_outline_or_part_the_chest_fro
     assert open_share(9_100_001, "hand_mouth", before_neck) < 0.1
 
 
-@pytest.mark.parametrize("ahead_mm", [280, 560])
+@pytest.mark.parametrize("ahead_mm", [280, 400, 560])
 def test_a_hand_held_out_far_before_the_face_goes(simulator, ahead_mm):
     capture = simulator.capture(
         simulator.person(4), 4, occluders=["hand_mouth"], angles_deg=(0, 0, 0), distance_mm=1100
@@ -223,6 +231,22 @@ def test_a_hand_held_out_far_before_the_face_goes(simulator, ahead_mm):
     result = bareface.clean(bareface.analyze(scan))
 
     assert hand.ravel()[result.source_vertex[~result.restored]].sum() < 0.02 * hand.sum() and not result.remaining.any()
+
+
+def test_a_desk_does_not_go_with_the_hand_that_is_joined_to_it(simulator):
+    capture = simulator.capture(
+        simulator.person(4), 4, occluders=["hand_mouth"], angles_deg=(0, 0, 0), distance_mm=1100
+    )
+    hand, depth = (capture.parts == Part.OBJECT) & (capture.scan.depth_mm > 0), capture.scan.depth_mm.copy()
+    depth[hand] -= 300
+    rows, cols = np.nonzero(hand)
+    row, col, desk = int(np.median(rows)), int(np.median(cols)), np.s_[rows.max() + 90 :]
+    depth[row:, col - 8 : col + 8] = depth[desk] = np.median(depth[hand])  # an upright board, and an arm down to it
+
+    result = bareface.clean(bareface.analyze(bareface.Scan.from_depth(depth, capture.scan.camera)))
+
+    stays = np.isin(np.arange(depth.size), result.source_vertex).reshape(depth.shape)
+    assert stays[desk].size > 20_000 and stays[desk].mean() > 0.99 and stays[hand].mean() < 0.5
 
 
 def test_a_hand_beside_a_face_that_it_does_not_cover_goes_too(simulator):

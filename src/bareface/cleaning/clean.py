@@ -16,7 +16,7 @@ from bareface.core.frames import Bools, Floats, Ints
 from bareface.core.scan import Scan
 from bareface.core.threads import one_thread
 from bareface.geometry.surface import proper
-from bareface.geometry.topology import rows_where, touching
+from bareface.geometry.topology import once_each, rows_where, touching
 from bareface.geometry.weld import first_equal
 from bareface.model.file import load_model
 from bareface.pipeline.face import Face
@@ -107,7 +107,7 @@ def _cleaned(scan: CleanScan, face: Face, template: HeadTemplate, bald: bool) ->
     """Cut, patch and look again; what is seen only then is cut too, once."""
     same = np.arange(len(scan.vertices_mm)) if scan.triangles is None else first_equal(scan.vertices_mm)
     points = face.pose.inverse().apply(scan.vertices_mm)
-    triangles = None if scan.triangles is None else proper(same[scan.triangles])
+    triangles = None if scan.triangles is None else once_each(proper(same[scan.triangles]))
     given = None
     if face.given_occluded is not None:
         given = np.bincount(same, face.given_occluded.ravel()[scan.source_vertex] & ~scan.restored, len(same)) > 0

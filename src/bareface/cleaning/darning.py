@@ -55,6 +55,9 @@ def _darned(points_mm: Floats, triangles: Ints, is_new: Bools, free: Bools) -> t
         still = tangled(points_mm, tried, np.arange(len(tried)) < len(caps))[: len(caps)]
         spot = shells_of(count, np.vstack([triangles[cut], caps]))
         was, will = (np.bincount(spot[each[:, 0]], minlength=count) for each in (triangles[bad & cut], caps[still]))
+        piece = shells_of(count, tried)
+        adrift = ~np.isin(piece[caps[:, 0]], [np.bincount(piece).argmax(), *piece[boundary(tried)[:, 0]]])
+        will[spot[caps[adrift, 0]]] = len(triangles)  # an island of the scan that hangs on the patch must stay on it
         better = (will < was)[spot]
         stays, taken = ~(cut & better[triangles[:, 0]]), better[caps[:, 0]]
         triangles, bad = np.vstack([triangles[stays], caps[taken]]), np.append(bad[stays], still[taken])

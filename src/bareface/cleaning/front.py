@@ -7,11 +7,12 @@ from bareface.cleaning.sketch import Opinion, Sketch, consult
 from bareface.cleaning.views import Matter
 from bareface.core.frames import Bools, in_central_face
 from bareface.core.network import Network
+from bareface.geometry.surface import length, unit
 from bareface.pipeline.face import Face
 
 _IN_VIEW_MM = 4.0  # a point farther than this behind what the face's view shows is hidden
 _ODDS = 6.0  # by which the analysis, having seen an object, makes one likelier
-_AHEAD_MM, _CHEEKS_MM = 60.0, -65.0  # before and behind the tip of the nose
+_AHEAD_MM, _ASIDE_MM, _CHEEKS_MM = 60.0, 130.0, -65.0  # from the tip of the nose
 _NEAR_MM = 25.0
 _LEAST_HAT_MM2 = 5000.0
 _LEAST_AGREED_MM2 = 2000.0  # of an object that covers too little of the face to count; real streaks reach 1,200
@@ -47,7 +48,9 @@ def opinion_on(network: Network, face: Face, sketch: Sketch, *, as_scanned: bool
 def _with_analysis(opinion: Opinion, face: Face, sketch: Sketch, marked: Bools) -> Opinion:
     """The analysis decides what the views do not reach, and the face of a frame, whose noise it knows better."""
     points = sketch.points_mm
-    far_ahead = ~opinion.seen & (points[:, 2] > _AHEAD_MM)
+    ahead = points @ unit(face.view_from_face.inverse().translation_mm)
+    # Only about the line of sight, or a desk would go with the arm that rests on it.
+    far_ahead = ~opinion.seen & (ahead > _AHEAD_MM) & (length(points) < np.hypot(ahead, _ASIDE_MM))
     foreign = sketch.distance_mm(marked & far_ahead, np.inf, far_ahead) < np.inf
     if is_frame(face):
         (hidden,) = face.at_points(face.view_from_face.apply(points), face.occluded_in_view | face.objects_in_view)

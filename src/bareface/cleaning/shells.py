@@ -32,7 +32,10 @@ def foreign_shells(sketch: Sketch, shell: Ints, opinion: Opinion, head: Head, *,
     whole, points = area(1.0), sketch.points_mm
     skin, hair, other, foreign = (area(opinion.seen * opinion.of(matter)) for matter in Matter)
     foreign, own = foreign + hair * bald, skin + other + hair * (not bald)
-    person = (area(in_body(points)) > 0.4 * whole) | (area(in_background(points)) > 0.15 * whole) | (whole == 0)
+    held_out = area(opinion.seen * opinion.of(Matter.OBJECT) * (points[:, 2] > 0))[shell] > 0.3 * whole[shell]
+    afar = in_background(points)  # as the arm of a hand that is held out may be
+    person = (area(in_body(points) & ~(afar & held_out)) > 0.4 * whole) | (area(afar & ~held_out) > 0.15 * whole)
+    person |= whole == 0
     person[main_shell(sketch, shell, opinion)] = True
     seen = ~person & (foreign > np.maximum(np.minimum(_LEAST_EVIDENCE_MM2, 0.3 * whole), own))
     if not seen.any():

@@ -61,6 +61,13 @@ def boundary(triangles: Ints) -> Ints:
     return np.where(keys[:, None] & 1, found[:, ::-1], found)
 
 
+def once_each(triangles: Ints) -> Ints:
+    """Without those that repeat the corners of an earlier one, in any order."""
+    marks = np.random.default_rng(0).integers(1 << 62, size=triangles.max(initial=0) + 1)
+    keys = sum(marks[corner] for corner in triangles.T)
+    return triangles if np.diff(np.sort(keys)).all() else triangles[np.sort(np.unique(keys, return_index=True)[1])]
+
+
 def inner_sides(triangles: Ints) -> tuple[Ints, Ints]:
     """The two rows of `edges_of(triangles)` that make up each edge between exactly two triangles."""
     edges = edges_of(triangles)
