@@ -46,7 +46,7 @@ def open_once(location):
 
 @main.command()
 @click.option("--people", default=1_000_000)
-@click.option("--width", default=128, help="Numbers in a search key.")
+@click.option("--width", default=96, help="Numbers in a search key.")
 @click.option("--location", help="An empty database, in place of a temporary file.")
 def opening(people, width, location):
     """The gallery holds names and search keys alone, which are all that opening reads."""
