@@ -57,7 +57,8 @@ def mixed_requests(gallery):
                 continue
             good += [
                 ("restore", upload(*scan), answers(face_report(face), "landmarks", "occluded_fraction")),
-                ("identify", upload(*scan), answers(gallery.identify(face).to_json(), "decision", "match")),
+                # The threshold follows who is enrolled, and with it whether a refusal is `cannot_decide`.
+                ("identify", upload(*scan), answers(gallery.identify(face).to_json(), "match")),
                 (
                     "verify",
                     upload(*scan, name=claim),

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import Any, cast
 
 from bareface.core.errors import InputError
+from bareface.core.threads import one_thread
 from bareface.model.file import Model, load_model
 from bareface.pipeline import default
 from bareface.pipeline.contract import Method
@@ -63,6 +64,7 @@ def bundled_finder() -> Finder:
 
 
 @lru_cache(maxsize=8)
+@one_thread  # sums in another order would give the library other scores than the command
 def _build(name: str, model: Model) -> Method:
     return _BUILDERS[name](model)
 
