@@ -32,7 +32,7 @@ def read_matroska(path: Path, stream: str | None, pictures: bool) -> Iterator[De
             raise InputError("it has no track of 16-bit depth. Record it again, with the depth camera on.")
         name = choose_stream(stream, list(tracks))
         track = tracks[name]
-        require_grid(track.height, track.width)
+        require_grid(track.codec_context.height, track.codec_context.width)
         attached = [each.data for each in container.streams.attachments if each.name == "calibration.json"]
         with naming("its calibration.json"):
             camera = read_calibration(attached[0]) if attached else None
