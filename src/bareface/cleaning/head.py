@@ -58,13 +58,10 @@ class Head:
             distance, near = self.tree.query(points_mm[askew], 6, eps=0.2)
             cost = distance + 4 * (1 - dot(self.normals[near], normals[askew, None]))
             foot[askew] = near[np.arange(len(near)), cost.argmin(axis=1)]
-        return foot, self.heights_mm(points_mm, foot)
-
-    def heights_mm(self, points_mm: Floats, foot: Ints) -> Floats:
         offset = points_mm - self.vertices_mm.take(foot, axis=0)
         height = dot(offset, self.normals.take(foot, axis=0))
         # Beside the rim, or a sharp edge, the tangent plane says little.
-        return np.copysign(np.maximum(np.abs(height), length(offset) - 5), height)
+        return foot, np.copysign(np.maximum(np.abs(height), length(offset) - 5), height)
 
     def mirrored(self, vectors: Floats) -> Floats:
         turned = self.face_from_head.rotation

@@ -15,7 +15,7 @@ from bareface.geometry.remesh import remesh
 from bareface.geometry.rigid import turn
 from bareface.geometry.spanning import span
 from bareface.geometry.surface import compact, length, softened, subdivide, vertex_areas
-from bareface.geometry.topology import boundary, components, cycles, edges_of, neighbour_mean
+from bareface.geometry.topology import boundary, cycles, edges_of, neighbour_mean, shells_of
 from bareface.simulate.learn import learn_heads
 from bareface.simulate.sources import Source
 
@@ -66,7 +66,7 @@ def _seen_skin(points_mm: Floats, triangles: Ints, front_mm: Floats) -> Ints:
         _openness(points_mm, triangles) < _LEAST_OPENNESS
     )
     triangles = triangles[~inside[triangles].any(axis=1)]
-    piece = components(len(z), edges_of(triangles))[triangles[:, 0]]
+    piece = shells_of(len(z), triangles)[triangles[:, 0]]
     return triangles[piece == np.bincount(piece).argmax()]
 
 
